@@ -13,4 +13,7 @@ function(baton_library name)
   target_include_directories(baton_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE src)
   target_link_libraries(baton_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   baton_configure(baton_${name})
+  # Static libraries may end up in a user's shared object. Calls within one stay direct.
+  set_target_properties(baton_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON DEFINE_SYMBOL "")
+  target_compile_options(baton_${name} PRIVATE -fno-semantic-interposition)
 endfunction()

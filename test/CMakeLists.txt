@@ -1,6 +1,14 @@
 find_package(doctest REQUIRED)
 include(${doctest_DIR}/doctest.cmake)
 
+option(BATON_SLOW_TESTS "Also run the suite \"slow\": big data, long runs, and checks of memory or CPU use" ON)
+if(NOT BATON_SLOW_TESTS)
+  set(test_filter * --test-suite-exclude=slow)
+endif()
+
+# Optimising test code would double the build and test nothing more: the libraries keep their own level.
+add_compile_options($<$<CONFIG:Release>:-Og>)
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(baton_test_support STATIC ${support_sources})
 target_include_directories(baton_test_support PUBLIC .)
@@ -14,7 +22,7 @@ function(baton_test name)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE baton_test_support ${ARGN})
   baton_configure(${name}_test)
-  doctest_discover_tests(${name}_test TEST_PREFIX "${name}: " PROPERTIES TIMEOUT 120)
+  doctest_discover_tests(${name}_test TEST_SPEC ${test_filter} TEST_PREFIX "${name}: " PROPERTIES TIMEOUT 120)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
