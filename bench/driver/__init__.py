@@ -1,0 +1,1 @@
+"""Starts the benchmark programs and reports what they measure."""

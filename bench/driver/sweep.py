@@ -1,0 +1,2 @@
+from .model import Workload
+SWEEP: list[Workload] = []
