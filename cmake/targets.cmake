@@ -16,4 +16,8 @@ function(baton_library name)
   # Static libraries may end up in a user's shared object. Calls within one stay direct.
   set_target_properties(baton_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON DEFINE_SYMBOL "")
   target_compile_options(baton_${name} PRIVATE -fno-semantic-interposition)
+  set_target_properties(baton_${name} PROPERTIES
+    EXPORT_NAME ${name}
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()
