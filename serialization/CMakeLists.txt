@@ -1,0 +1,1 @@
+baton_library(serialization PUBLIC baton::base cereal::cereal)
