@@ -1,0 +1,1 @@
+baton_library(rpc PUBLIC baton::transport PRIVATE fmt::fmt ${BATON_CAF_LIBRARY})
