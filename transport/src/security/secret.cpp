@@ -1,0 +1,51 @@
+#include "security/secret.hpp"
+
+#include <baton/base/file.hpp>
+#include <baton/base/text.hpp>
+
+#include <fcntl.h>
+#include <openssl/crypto.h>
+#include <openssl/rand.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+namespace baton {
+
+Result<void> transport::checkSecret(std::string_view secret) {
+  if (secret.size() >= kShortestSecret && secret.size() <= kLongestSecret) return {};
+  const std::string fault = secret.size() < kShortestSecret
+                                ? "too short to be safe: it needs at least " + std::to_string(kShortestSecret)
+                                : "too long: it may have at most " + std::to_string(kLongestSecret);
+  return failure(ErrorCode::invalidArgument, "the secret is " + fault + " bytes (`baton keygen` makes one)");
+}
+
+std::string generateSecret() {
+  std::array<unsigned char, 32> bits{};
+  if (RAND_priv_bytes(bits.data(), bits.size()) != 1) throw Error(ErrorCode::io, "OpenSSL has no source of randomness");
+  std::array<char, (2 * bits.size()) + 1> digits{};
+  OPENSSL_buf2hexstr_ex(digits.data(), digits.size(), nullptr, bits.data(), bits.size(), '\0');
+  return digits.data();
+}
+
+Result<std::string> readSecretFile(const std::filesystem::path& path) {
+  const std::string action = "read the secret file " + inQuotes(path.native());
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return failure(systemError(action, errno));
+  // Bounded, since the path may name a device that never ends.
+  std::string secret(2 * kLongestSecret, '\0');
+  std::size_t size = 0;
+  while (size < secret.size()) {
+    const ssize_t got = read(file.get(), &secret[size], secret.size() - size);
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) return failure(systemError(action, errno));
+    if (got > 0) size += static_cast<std::size_t>(got);
+  }
+  secret.resize(size);
+  secret.resize(secret.find_last_not_of("\r\n") + 1);
+  if (auto checked = transport::checkSecret(secret); !checked) return failure(checked.error().within(action));
+  return secret;
+}
+
+}  // namespace baton
