@@ -38,6 +38,8 @@ void OutputArchive::throwTooDeep() {
   throw Error(ErrorCode::tooLarge, "structs nest deeper than " + std::to_string(kMaxNesting) + " levels");
 }
 
+void InputArchive::keepDefault(void* /*field*/) {}
+
 Buffer InputArchive::readAttachment() {
   std::uint32_t offset = 0;
   std::uint32_t size = 0;

@@ -187,7 +187,7 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
   template <class T>
   void read(T& value) {
     // A field that the sender's version lacks keeps its default.
-    if (betweenFields_ && next_ == end_) return;
+    if (betweenFields_ && next_ == end_) return keepDefault(std::addressof(value));
     if constexpr (detail::kIsWrapper<T>) {
       Cereal::operator()(value);
     } else if constexpr (detail::BaseClassWrapper<T>) {
@@ -284,6 +284,8 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
     if (byte != 0 && byte != 1) reject("a bool is neither 0 nor 1");
     return byte == 1;
   }
+  /// Does nothing, out of the compiler's sight: g++ would warn that cereal's own variables may stay uninitialised.
+  static void keepDefault(void* field);
   Buffer readAttachment();
   void charge(std::size_t count, std::size_t bytesEach);
   [[noreturn]] static void reject(const char* reason);
