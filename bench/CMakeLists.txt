@@ -11,6 +11,8 @@ function(bench_program name source)
   baton_configure(bench_${name})
 endfunction()
 
+bench_program(rpc baton/rpc.cpp baton::baton)
+bench_program(actors baton/actors.cpp baton::baton)
 bench_program(ceiling peers/ceiling.cpp)
 bench_program(delay harness/delay_proxy.cpp)
 

@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import re
 import sys
 import tempfile
 from pathlib import Path
@@ -31,8 +30,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog=f"workloads:\n{listing}\n\nexample:\n  ./dev bench w1 w2 --only 'baton, tcp|grpc' --rounds 1")
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help="default: all but the sweep")
     parser.add_argument("--sweep", action="store_true", help="run the wide sweep of sizes and conditions instead")
-    parser.add_argument("--only", type=re.compile, default="", metavar="REGEX",
-                        help="run the rows whose names, in lower case, match")
+    parser.add_argument("--only", default="", metavar="TEXT|TEXT", help="run the rows whose names hold one of these")
     parser.add_argument("--seconds", type=float, default=0.6, help="measured time per row and round (%(default)s)")
     parser.add_argument("--rounds", type=int, default=3, help="report the median of this many (%(default)s)")
     parser.add_argument("--set", type=setting, action="append", default=[], metavar="NAME=VALUE",
@@ -47,12 +45,12 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no workload is named {', '.join(sorted(unknown))}; --help lists them")
     if arguments.rounds < 1 or not arguments.seconds > 0:
         parser.error("--rounds and --seconds must be above zero")
-    if arguments.publish and (arguments.workloads or arguments.only.pattern or arguments.set):
+    if arguments.publish and (arguments.workloads or arguments.only or arguments.set):
         parser.error("--publish takes a whole run, with or without --sweep")
     return arguments
 
 
-def measure(workloads: list[Workload], only: re.Pattern[str], rounds: int, context: Context) -> Results:
+def measure(workloads: list[Workload], only: str, rounds: int, context: Context) -> Results:
     """Every row runs once before any runs again, so that a machine whose speed drifts treats all alike."""
     results = Results()
     for done in range(rounds):
@@ -60,7 +58,7 @@ def measure(workloads: list[Workload], only: re.Pattern[str], rounds: int, conte
             if done > 0 and not workload.repeated:
                 continue
             for row, run in workload.rows.items():
-                if not only.search(row.lower()):
+                if not any(text in row.lower() for text in only.lower().split("|")):
                     continue
                 if sys.stderr.isatty():
                     print(f"\r\033[Kround {done + 1} of {rounds}: {workload.name}: {row}", end="\r", file=sys.stderr)
@@ -85,7 +83,7 @@ def main() -> int:
                           arguments.verbose)
         results = measure(workloads, arguments.only, arguments.rounds, context)
     if not results.rounds and not results.failures:
-        sys.exit(f"no row matches --only {arguments.only.pattern}")
+        sys.exit(f"no row matches --only {arguments.only}")
     print(report.tables(workloads, results))
     report.write_json(arguments.json or arguments.build / "results.json", results)
     for failure in results.failures:

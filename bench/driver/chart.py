@@ -45,7 +45,7 @@ def draw_panel(panel: Panel, results: Results) -> list[str]:
 def draw(results: Results) -> str:
     width, height = 2 * PANEL_WIDTH, (len(PANELS) + 1) // 2 * PANEL_HEIGHT
     lines = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-             f'viewBox="0 0 {width} {height}" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">',
+             f'viewBox="0 0 {width} {height}" font-family="Helvetica, Arial, sans-serif" font-size="13">',
              '<rect width="100%" height="100%" rx="6" fill="#fff"/>']
     for index, panel in enumerate(PANELS):
         lines += [f'<g transform="translate({index % 2 * PANEL_WIDTH} {index // 2 * PANEL_HEIGHT})">',

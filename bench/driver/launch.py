@@ -75,7 +75,7 @@ class Context:
     @contextmanager
     def conditions(self, row: Settings) -> Iterator[Settings]:
         """Completes a row's settings, and brings about `one_core` or `busy` for the processes started meanwhile."""
-        settings = {"seconds": self.seconds, "warmup": self.seconds / 3, **row, **self.overrides}
+        settings: Settings = {"seconds": self.seconds, "warmup": self.seconds / 3, **row, **self.overrides}
         if settings.get("encrypted"):
             settings |= self.credentials
         with ExitStack() as stack:
@@ -123,5 +123,6 @@ def remote(program: str, mode: str = "call", **row: object) -> Measurement:
             if settings.get("delay"):
                 proxy = stack.enter_context(context.start(context.command("delay", "serve", settings)))
                 settings |= parse(first_line(proxy))
-            return started | parse(context.output(context.command(program, mode, settings)))
+            measured = parse(context.output(context.command(program, mode, settings)))
+        return started | measured
     return run

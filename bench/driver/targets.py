@@ -48,7 +48,8 @@ def latency_targets() -> Iterator[Target]:
         yield Target(f"W1, TCP, {form}: p99 over p50",
                      quotient(figure("w1", tcp, "p99_us"), figure("w1", tcp, "p50_us")), most=3)
         if form != "askSync":
-            yield Target(f"W1, TCP, {form}: p50 over askSync's", ratio("w1", "p50_us", tcp, f"{TCP}, askSync"), most=1.1)
+            yield Target(f"W1, TCP, {form}: p50 over askSync's",
+                         ratio("w1", "p50_us", tcp, f"{TCP}, askSync"), most=1.1)
         yield Target(f"W1, same host, {form}: speed over TCP's", ratio("w1", "p50_us", tcp, same_host), least=4)
     yield Target("W1, TCP: CPU per call over gRPC's", ratio("w1", "cpu_us", f"{TCP}, askSync", "gRPC"), most=0.5)
     yield Target("W1, encrypted: speed over gRPC's", ratio("w1", "p50_us", "gRPC, TLS", ENCRYPTED), least=3)
@@ -71,13 +72,49 @@ def block_targets() -> Iterator[Target]:
         for variant in (link, f"{link}, 256 per call"):
             yield Target(f"W5, {variant}: rate over the TCP ceiling",
                          ratio("w5", "rate", f"Baton, {variant}", CEILING), least=share)
-        yield Target(f"W6, {link}: rate over Spark's", ratio("w6", "rate", f"Baton, {link}", "Spark"), least=times_spark)
+        yield Target(f"W6, {link}: rate over Spark's",
+                     ratio("w6", "rate", f"Baton, {link}", "Spark"), least=times_spark)
     yield Target("W4, encrypted: rate over gRPC's", ratio("w4", "rate", ENCRYPTED, "gRPC, TLS"), least=1)
     yield Target("W5, TCP, 256 per call: rate over Spark's",
                  ratio("w5", "rate", f"{TCP}, 256 per call", "Spark, 256 per call"), least=4.5)
 
 
-TARGETS = [*latency_targets(), *throughput_targets(), *sorted(block_targets(), key=lambda target: target.title[:2])]
+def actor_targets() -> Iterator[Target]:
+    yield Target("Local ask, endpoint to endpoint: µs",
+                 quotient(lambda _: 1e6, figure("local", "Baton, endpoint to endpoint", "rate")), most=1)
+    for condition in ("1 ms apart", "one core"):
+        yield Target(f"Polling, {condition}: CPU per call over polling off's", ratio(
+            "polling", "cpu_us", f"Baton, {condition}, polling on", f"Baton, {condition}, polling off"), most=1.2)
+    for things, few, many in (("endpoints", "10,000", "100,000"), ("pending asks", "100,000", "1,000,000")):
+        for cost, name in (("time", "each_us"), ("memory", "each_bytes")):
+            yield Target(f"{many} {things}: {cost} each over that of {few}",
+                         ratio("scale", name, f"Baton, {many} {things}", f"Baton, {few} {things}"), most=2)
+    yield Target("Two computing endpoints: rate over one's",
+                 ratio("heavy", "rate", "Baton, two endpoints", "Baton, one endpoint"), least=1.7)
+    yield Target("An ask behind 200 blocked endpoints: ms", figure("blocked", "Baton", "each_us", 1e3), most=20)
+
+
+def store_targets() -> Iterator[Target]:
+    large = "Baton, 1,000,000 blocks"
+    yield Target("1,000,000 blocks: seconds to open", figure("store", large, "open_seconds"), most=5)
+    yield Target("1,000,000 blocks: rate over that of 1,000",
+                 ratio("store", "rate", large, "Baton, 1,000 blocks"), least=0.8)
+    for variant in ("TCP, W4", "same host, W4", "TCP, W6", "same host, W6"):
+        yield Target(f"Ping beside {variant}: p99, ms", figure("beside", f"Baton, {variant}", "p99_us", 1e3), most=2)
+
+
+def footprint_targets() -> Iterator[Target]:
+    idle = "Baton, idle `baton serve`"
+    yield Target("Idle server: MiB", figure("footprint", idle, "idle_bytes", 1 << 20), most=12)
+    yield Target("Idle server: % of a core", figure("footprint", idle, "idle_cpu", 0.01), most=0.1)
+    yield Target("Idle connection: KiB",
+                 figure("footprint", "Baton, server with 2,000 idle connections", "each_bytes", 1 << 10), most=8)
+    yield Target("Hello client: seconds to compile",
+                 figure("footprint", "Baton, compiling the hello client at -O2", "seconds"), most=3)
+
+
+TARGETS = [*latency_targets(), *throughput_targets(), *sorted(block_targets(), key=lambda target: target.title[:2]),
+           *actor_targets(), *store_targets(), *footprint_targets()]
 
 
 def verdicts(results: Results) -> Iterator[tuple[Target, float]]:

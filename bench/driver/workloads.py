@@ -1,6 +1,6 @@
 """The standard run."""
 
-from . import spark
+from . import command, spark
 from .launch import Measurement, Settings, alone, remote
 from .model import Workload
 
@@ -19,6 +19,8 @@ W3: Settings = {**W1, "callers": 64, "connections": 64, "form": "callback"}
 W4: Settings = {"op": "fetch", "size": MIB, "callers": 8}
 W5: Settings = {"op": "fetch", "size": 16 * KIB, "callers": 64}
 W6: Settings = {"op": "upload", "size": MIB, "callers": 8}
+POLLING_CONDITIONS: dict[str, Settings] = {
+    "flat out": {}, "1 ms apart": {"pause": 0.001}, "one core": {"one_core": True}}
 
 Rows = dict[str, Measurement]
 
@@ -67,4 +69,33 @@ STANDARD = [
         "Spark, 256 per call": spark.blocks("fetch", 16 * KIB, 256), **stream_ceilings(W5)}),
     Workload("w6", "W6: upload 1 MiB blocks to memory, 8 outstanding", TRANSFERS, {
         **baton("blocks", W6), **peers(W6), "Spark": spark.blocks("upload", MIB, 8)}),
+    Workload("local", "Asks within one process", CALLS, {
+        "Baton, endpoint to endpoint": alone("actors", "local", sample_every=17),
+        "Baton, askSync from main": alone("actors", "local", sample_every=17, from_main=True)}),
+    Workload("polling", "What polling costs: W1 over TCP", CALLS, {
+        f"Baton, {name}, polling {'off' if off else 'on'}": remote("rpc", "call", **W1, **TCP, **how, no_polling=off)
+        for name, how in POLLING_CONDITIONS.items() for off in (False, True)}),
+    Workload("scale", "Many endpoints, each set up, asked and stopped; many asks pending at once",
+             ("each_us", "each_bytes"), {
+                 **{f"Baton, {count:,} endpoints": alone("actors", "endpoints", endpoints=count)
+                    for count in (10_000, 100_000)},
+                 **{f"Baton, {count:,} pending asks": remote("actors", "pending", asks=count)
+                    for count in (100_000, 1_000_000)}}, repeated=False),
+    Workload("heavy", "Handlers that compute for 1 ms", ("rate",), {
+        "Baton, one endpoint": remote("actors", "heavy", endpoints=1),
+        "Baton, two endpoints": remote("actors", "heavy", endpoints=2)}),
+    Workload("blocked", "An ask right behind the messages that block 200 endpoints", ("each_us",), {
+        "Baton": remote("actors", "blocked", endpoints=200)}),
+    Workload("store", "Random fetches of 100 B blocks from disk over TCP, 64 outstanding", ("open_seconds", *CALLS), {
+        f"Baton, {count:,} blocks": remote("blocks", "call", op="fetch", size=100, callers=64, blocks=count, disk=True,
+                                           **TCP) for count in (1000, 1_000_000)}, repeated=False),
+    Workload("durable", "Uploads of 4 KiB to disk over TCP, each synced before it is acknowledged", CALLS, {
+        f"Baton, {count} outstanding": remote("blocks", "call", op="upload", size=4 * KIB, callers=count, disk=True,
+                                              blocks=1 << 30, **TCP) for count in (1, 64)}),
+    Workload("beside", "The latency of pings beside a saturating transfer", ("bytes_per_second", "p50_us", "p99_us"), {
+        **baton("blocks", {**W4, "pings": True}, "W4"), **baton("blocks", {**W6, "pings": True}, "W6")}),
+    Workload("footprint", "Footprint", ("idle_bytes", "each_bytes", "idle_cpu", "seconds"), {
+        "Baton, idle `baton serve`": command.idle_server,
+        "Baton, server with 2,000 idle connections": remote("rpc", "idle", connections=2000),
+        "Baton, compiling the hello client at -O2": command.compile_hello}, repeated=False),
 ]

@@ -20,6 +20,11 @@ class Settings {
   [[nodiscard]] bool flag(const std::string& name) const { return number(name) != 0; }
   [[nodiscard]] std::string text(const std::string& name, const std::string& fallback = {}) const;
   [[nodiscard]] int port() const { return static_cast<int>(number("port")); }
+  [[nodiscard]] Settings with(const std::string& name, double value) const {
+    Settings changed = *this;
+    changed.numbers_[name] = value;
+    return changed;
+  }
 
  private:
   std::map<std::string, double> numbers_;
