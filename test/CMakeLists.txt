@@ -13,7 +13,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(baton_test_support STATIC ${support_sources})
 target_include_directories(baton_test_support PUBLIC .)
 target_link_libraries(baton_test_support PUBLIC doctest::doctest baton::base)
-target_compile_definitions(baton_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_compile_definitions(baton_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+                                                     BATON_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 baton_configure(baton_test_support)
 
 # One program, <name>_test, from the calling folder's *_test.cpp. Each case runs as a process with a time limit.
