@@ -179,13 +179,15 @@ bool isNumeric(const std::string& host) { return toSocketAddress(host).has_value
 
 bool isLoopback(const std::string& host) {
   const auto address = toSocketAddress(host);
-  const std::string plain = address ? toRpcAddress(address->any).host : "";
+  if (!address) return false;
+  const std::string plain = toRpcAddress(address->any).host;
   return plain.starts_with("127.") || plain == "::1";
 }
 
 bool isWildcard(const std::string& host) {
   const auto address = toSocketAddress(host);
-  const std::string plain = address ? toRpcAddress(address->any).host : "";
+  if (!address) return false;
+  const std::string plain = toRpcAddress(address->any).host;
   return plain == "0.0.0.0" || plain == "::";
 }
 
