@@ -1,1 +1,1 @@
-baton_library(endpoints PUBLIC baton::base PRIVATE PkgConfig::BATON_ISAL fmt::fmt)
+baton_library(endpoints PUBLIC baton::rpc PRIVATE PkgConfig::BATON_ISAL fmt::fmt)

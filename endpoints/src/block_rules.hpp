@@ -9,6 +9,10 @@ namespace baton::blocks {
 /// A large block is read, written and sent this much at a time.
 inline constexpr std::uint64_t kPieceSize = 16 * kChunkSize;
 
+/// Takes an outcome, once.
+template <class T>
+using Completion = Function<void(Result<T>)>;
+
 /// `block "id"`, for errors.
 std::string nameOf(std::string_view id);
 

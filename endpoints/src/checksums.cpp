@@ -11,7 +11,8 @@ std::uint32_t crc32c(std::string_view bytes, std::uint32_t previous) {
   std::uint32_t state = ~previous;
   while (!bytes.empty()) {
     const std::size_t size = std::min(bytes.size(), kLargestCall);
-    state = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data())), static_cast<int>(size), state);
+    state =
+        crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data())), static_cast<int>(size), state);
     bytes.remove_prefix(size);
   }
   return ~state;

@@ -47,7 +47,7 @@ WritableFile::WritableFile(FileSystem& system, std::string path, int flags)
 }
 
 std::uint64_t WritableFile::size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(fd(), &status) != 0) throwFileError("examine", path_);
   return static_cast<std::uint64_t>(status.st_size);
 }

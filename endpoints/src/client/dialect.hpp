@@ -1,6 +1,6 @@
 #pragma once
 
-#include <baton/endpoints/block_data_manager.hpp>
+#include "block_rules.hpp"
 
 #include <limits>
 
@@ -8,12 +8,9 @@
 //
 // Calls into one BlockReader or BlockSender come one at a time, from any thread, and must not block. A Completion is
 // called at most once, on any thread, even from within the call that took it, but not under a lock. The code of an
-// Error decides what happens next: `unreachable`, `disconnected` and `corrupt` are retried with a new reader or
-// sender, and every other is final. Errors need not name the peer or the block.
+// Error decides what happens next: `unreachable`, `disconnected` and `corrupt` are retried, and so is `overloaded` from
+// a read or from a sender that can resume; every other is final. Errors need not name the peer or the block.
 namespace baton::blocks {
-
-template <class T>
-using Completion = Function<void(Result<T>)>;
 
 /// What the fetcher still lacks of one block. A dialect without ranges sends all of it regardless.
 struct WantedBlock {
@@ -84,7 +81,8 @@ class BlockSender {
   /// Sends pieces in order; several may be outstanding. Success means that the uploader may forget the piece, and for
   /// the last one that the block is stored.
   virtual void send(const OutgoingPiece& piece, Completion<void> done) = 0;
-  /// After a failure: whether this sender can go on from the first piece that has not succeeded.
+  /// After a failure: whether this sender can go on from the first piece that has not succeeded. If not, a retry
+  /// starts again with a new one.
   [[nodiscard]] virtual bool canResume() const = 0;
 };
 

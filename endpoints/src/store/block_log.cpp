@@ -66,7 +66,8 @@ void BlockLog::recover(const Logger& logger, const Replay& replay) {
     if (activeContents_.lostBytes != 0) {
       reportDamage(number, fmt::format("has {} damaged bytes", activeContents_.lostBytes));
     }
-    segments_.push_back({number, activeContents_.length, std::make_shared<StoredFile>(files_, FileKind::segment, number)});
+    segments_.push_back(
+        {number, activeContents_.length, std::make_shared<StoredFile>(files_, FileKind::segment, number)});
     size_ += activeContents_.length - SegmentHeader::kSize;
     std::size_t cursor = 0;
     while (const auto record = activeContents_.next(cursor)) replay(*record, newest());
@@ -161,7 +162,8 @@ SegmentContents BlockLog::sealOldest() {
 
 void BlockLog::retireOldest() {
   if (!settled_) settle();
-  // The header comes first: the file lingers while it is read, perhaps longer than a newer one that cancels its records.
+  // The header comes first: the file lingers while it is read, perhaps longer than a newer one that cancels its
+  // records.
   active_.write(0, SegmentHeader{activeContents_.length, segments_.at(1).number}.encode());
   active_.sync();
   directory_.remove(FileKind::index, oldest().number);

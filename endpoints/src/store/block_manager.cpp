@@ -39,8 +39,9 @@ class ManagedStore final : public BlockManager {
     const StorageLevel level = levelFor(options);
     if (level > StorageLevel::memoryAndDisk) throw Error(ErrorCode::invalidArgument, "its storage level is unknown");
     if (level != StorageLevel::memory && parts_->files == nullptr) {
-      throw Error(ErrorCode::invalidArgument, "the level " + std::string(toString(level)) +
-                                                  " needs a store with a directory (BlockManagerConfig::directory, --dir)");
+      throw Error(ErrorCode::invalidArgument,
+                  "the level " + std::string(toString(level)) +
+                      " needs a store with a directory (BlockManagerConfig::directory, --dir)");
     }
     return std::make_unique<StoreWriter>(parts_, id, size, options, level);
   }

@@ -40,9 +40,9 @@ class DiskStore {
 
   std::shared_ptr<StoreFiles> files_;
   BlockIndex& index_;
-  std::uint64_t liveBytes_ = 0;                // Of the records in the log that the index refers to.
-  std::set<std::uint64_t> replayedFiles_;      // The large blocks' versions, while opening.
-  BlockLog log_;                               // After what replaying uses.
+  std::uint64_t liveBytes_ = 0;            // Of the records in the log that the index refers to.
+  std::set<std::uint64_t> replayedFiles_;  // The large blocks' versions, while opening.
+  BlockLog log_;                           // After what replaying uses.
   std::optional<Compaction> compaction_;
   bool reserveHeld_ = false;
 };

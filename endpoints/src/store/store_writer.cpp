@@ -18,10 +18,11 @@ constexpr std::uint64_t kMostUnwritten = 8 * kWriteBackStep;
 
 Error quotaError(const Reservation& reservation, std::uint64_t bytes, std::string_view kind) {
   const Quota& quota = reservation.quota();
-  return {ErrorCode::overloaded,
-          fmt::format("the store is full: {0} more do not fit its {3} quota of {1}, of which {2} are taken "
-                      "(BlockManagerConfig::{3}Quota, --{3}-quota)",
-                      formatBytes(bytes), formatBytes(quota.limit), formatBytes(quota.used - reservation.bytes()), kind)};
+  return {
+      ErrorCode::overloaded,
+      fmt::format("the store is full: {0} more do not fit its {3} quota of {1}, of which {2} are taken "
+                  "(BlockManagerConfig::{3}Quota, --{3}-quota)",
+                  formatBytes(bytes), formatBytes(quota.limit), formatBytes(quota.used - reservation.bytes()), kind)};
 }
 
 Result<void> outcomeOf(std::unique_ptr<Change> change) {
@@ -115,10 +116,10 @@ void StoreWriter::writeToFile(std::string_view bytes) {
   if (from == to) return;
   // Waiting takes any error for itself, which the last sync would then not report.
   const unsigned wait = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
-  const bool failed =
-      sync_file_range(file_.fd(), static_cast<off_t>(from), static_cast<off_t>(to - from), SYNC_FILE_RANGE_WRITE) != 0 ||
-      (from >= kMostUnwritten && sync_file_range(file_.fd(), static_cast<off_t>(from - kMostUnwritten),
-                                                 static_cast<off_t>(to - from), wait) != 0);
+  const bool failed = sync_file_range(file_.fd(), static_cast<off_t>(from), static_cast<off_t>(to - from),
+                                      SYNC_FILE_RANGE_WRITE) != 0 ||
+                      (from >= kMostUnwritten && sync_file_range(file_.fd(), static_cast<off_t>(from - kMostUnwritten),
+                                                                 static_cast<off_t>(to - from), wait) != 0);
   if (failed && errno != ENOSYS) throwFileError("write to", file_.path());
 }
 

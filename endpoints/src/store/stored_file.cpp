@@ -28,7 +28,7 @@ bool readIfCached(const File& file, std::uint64_t offset, std::span<char> into) 
 }
 
 void requireLength(const File& file, std::uint64_t length) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(file.fd(), &status) != 0) throwFileError("examine", file.name());
   if (std::cmp_greater_equal(status.st_size, length)) return;
   throw Error(ErrorCode::corrupt,

@@ -14,7 +14,9 @@ inline constexpr std::uint64_t kChunkSize = 64 << 10;
 using Checksums = std::vector<std::uint32_t>;
 
 /// How many chunks `size` bytes make.
-constexpr std::uint64_t chunkCount(std::uint64_t size) { return (size / kChunkSize) + (size % kChunkSize != 0 ? 1 : 0); }
+constexpr std::uint64_t chunkCount(std::uint64_t size) {
+  return (size / kChunkSize) + (size % kChunkSize != 0 ? 1 : 0);
+}
 
 /// The CRC32C of `bytes`, or of the bytes that gave `previous` followed by `bytes`.
 std::uint32_t crc32c(std::string_view bytes, std::uint32_t previous = 0);
