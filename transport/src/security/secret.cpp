@@ -5,11 +5,12 @@
 
 #include <fcntl.h>
 #include <openssl/crypto.h>
-#include <openssl/rand.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+
+#include "security/crypto.hpp"
 
 namespace baton {
 
@@ -22,10 +23,10 @@ Result<void> transport::checkSecret(std::string_view secret) {
 }
 
 std::string generateSecret() {
-  std::array<unsigned char, 32> bits{};
-  if (RAND_priv_bytes(bits.data(), bits.size()) != 1) throw Error(ErrorCode::io, "OpenSSL has no source of randomness");
-  std::array<char, (2 * bits.size()) + 1> digits{};
-  OPENSSL_buf2hexstr_ex(digits.data(), digits.size(), nullptr, bits.data(), bits.size(), '\0');
+  constexpr std::size_t kSize = 32;
+  const std::string bits = transport::randomBytes(kSize);
+  std::array<char, (2 * kSize) + 1> digits{};
+  OPENSSL_buf2hexstr_ex(digits.data(), digits.size(), nullptr, transport::asOctets(bits), kSize, '\0');
   return digits.data();
 }
 

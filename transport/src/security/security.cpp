@@ -1,10 +1,50 @@
 #include <baton/transport/security.hpp>
 
-namespace baton::transport {
+#include "security/bootstraps.hpp"
+#include "security/secret.hpp"
 
-Result<std::shared_ptr<const Security>> Security::create(const SecuritySettings& settings) {
-  if (settings.secret.empty() && settings.tls.certificate.empty() && !settings.sparkAuth) return nullptr;
-  return failure(ErrorCode::invalidArgument, "this build cannot authenticate");
+namespace baton::transport {
+namespace {
+
+class ConfiguredSecurity final : public Security {
+ public:
+  explicit ConfiguredSecurity(const SecuritySettings& settings)
+      : credentials_(std::make_shared<const Credentials>(settings)) {}
+
+  [[nodiscard]] std::unique_ptr<Bootstrap> clientBootstrap(const RpcAddress& peer) const override {
+    return makeClientBootstrap(credentials_, peer.host);
+  }
+  [[nodiscard]] std::unique_ptr<Bootstrap> serverBootstrap() const override {
+    return makeServerBootstrap(credentials_);
+  }
+
+ private:
+  std::shared_ptr<const Credentials> credentials_;
+};
+
+void checkSparkSettings(const SecuritySettings& settings) {
+  const auto require = [](bool met, const std::string& rule) {
+    if (!met) throw Error(ErrorCode::invalidArgument, rule);
+  };
+  const SparkAuthOptions& options = settings.sparkAuthOptions;
+  require(settings.sparkAuth || (options.appId.empty() && !options.encrypt), "sparkAuthOptions need sparkAuth");
+  require(!settings.sparkAuth || !settings.secret.empty(), "sparkAuth needs a secret");
+  require(options.engineVersion == 1 || options.engineVersion == 2, "SparkAuthOptions::engineVersion is 1 or 2");
+  require(options.appId.size() <= kLongestAppId,
+          "SparkAuthOptions::appId has at most " + std::to_string(kLongestAppId) + " bytes");
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const Security>> Security::create(const SecuritySettings& settings) try {
+  checkSparkSettings(settings);
+  const TlsOptions& tls = settings.tls;
+  if (settings.secret.empty() && tls.certificate.empty() && tls.key.empty() && tls.ca.empty()) return nullptr;
+  if (!settings.secret.empty()) orThrow(checkSecret(settings.secret));
+  if (settings.sparkAuth) loadSasl();
+  return std::make_shared<const ConfiguredSecurity>(settings);
+} catch (const Error& error) {
+  return failure(error);
 }
 
 }  // namespace baton::transport
