@@ -4,10 +4,25 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <locale>
 
 namespace baton {
 
-std::string inQuotes(std::string_view text) { return fmt::format("{:?}", text); }
+std::string inQuotes(std::string_view text) {
+  const auto& utf8 = std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  std::string result = "\"";
+  while (true) {
+    // fmt sees only whole characters: version 9 reads past the end of one that is cut short.
+    std::mbstate_t state{};
+    const auto* bytes = reinterpret_cast<const char8_t*>(text.data());
+    const auto valid = static_cast<std::size_t>(utf8.length(state, bytes, bytes + text.size(), text.size()));
+    const std::string quoted = fmt::format("{:?}", text.substr(0, valid));
+    result.append(quoted, 1, quoted.size() - 2);
+    if (valid == text.size()) return result += '"';
+    result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[valid]));
+    text.remove_prefix(valid + 1);
+  }
+}
 
 std::string printable(std::string_view text) {
   // Quotes and backslashes are harmless here, and leaving them lets escaped text pass through unchanged.
