@@ -26,7 +26,10 @@ class RpcEnv {
   template <class Endpoint, class... Args>
   RpcEndpointRef setupEndpoint(const std::string& name, Args&&... args) {
     static_assert(std::is_base_of_v<RpcEndpoint, Endpoint>, "an endpoint derives from baton::RpcEndpoint");
-    return adopt(name, std::make_unique<Endpoint>(std::forward<Args>(args)...), !detail::IgnoresPeers<Endpoint>);
+    if constexpr (std::is_base_of_v<RpcEndpoint, Endpoint>) {
+      return adopt(name, std::make_unique<Endpoint>(std::forward<Args>(args)...), !detail::IgnoresPeers<Endpoint>);
+    }
+    return {};
   }
   /// Creates an endpoint from one or more handlers.
   template <int&... NoExplicitArguments, class... Handlers>

@@ -162,8 +162,8 @@ T run(Task<T> task) {
 namespace detail {
 
 /// Keeps a coroutine lambda, and so its captures, alive for as long as it runs.
-template <class F>
-std::invoke_result_t<F&> holding(F makeTask) {
+template <class T>
+Task<T> holding(Function<Task<T>()> makeTask) {
   auto task = makeTask();
   co_return co_await task;
 }
@@ -173,7 +173,7 @@ auto toTask(Work work) {
   if constexpr (kIsTask<Work>) {
     return work;
   } else {
-    return holding(std::move(work));
+    return holding<typename std::invoke_result_t<Work&>::Value>(std::move(work));
   }
 }
 
