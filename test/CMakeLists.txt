@@ -13,7 +13,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(baton_test_support STATIC ${support_sources})
 target_include_directories(baton_test_support PUBLIC .)
 target_link_libraries(baton_test_support PUBLIC doctest::doctest baton::base)
-target_compile_definitions(baton_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+target_compile_definitions(baton_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_DOUBLE_STRINGIFY
                                                      BATON_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 baton_configure(baton_test_support)
 

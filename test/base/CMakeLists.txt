@@ -1,0 +1,1 @@
+baton_test(base baton::base)

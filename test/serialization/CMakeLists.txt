@@ -1,0 +1,2 @@
+find_package(rapidcheck REQUIRED)
+baton_test(serialization baton::serialization rapidcheck)
