@@ -104,7 +104,7 @@ void BlockDataManager::put(std::string_view id, const Buffer& bytes, const PutOp
 
 Buffer BlockDataManager::get(std::string_view id) {
   const std::shared_ptr<const Block> block = openBlock(id);
-  if (block == nullptr) throw blocks::noSuchBlock(id);
+  if (block == nullptr) throw blocks::noSuchBlock().within("get " + blocks::nameOf(id));
   Result<Buffer> bytes;
   try {
     bytes = readVerified(*block);

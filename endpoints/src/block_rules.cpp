@@ -11,7 +11,7 @@ namespace baton::blocks {
 
 std::string nameOf(std::string_view id) { return "block " + inQuotes(id.substr(0, kMaxBlockIdSize)); }
 
-Error noSuchBlock(std::string_view id) { return {ErrorCode::notFound, "there is no " + nameOf(id)}; }
+Error noSuchBlock() { return {ErrorCode::notFound, "there is no such block"}; }
 
 Result<void> checkLimits(std::string_view id, std::string_view metadata) {
   if (id.empty() || id.size() > kMaxBlockIdSize) {

@@ -17,7 +17,7 @@ using Completion = Function<void(Result<T>)>;
 std::string nameOf(std::string_view id);
 
 /// The failure to find a block.
-Error noSuchBlock(std::string_view id);
+Error noSuchBlock();
 
 /// Fails unless the id and the metadata are within their limits.
 Result<void> checkLimits(std::string_view id, std::string_view metadata = {});

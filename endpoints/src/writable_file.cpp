@@ -3,11 +3,13 @@
 #include <baton/base/text.hpp>
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
+#include <thread>
 
 namespace baton {
 
@@ -79,6 +81,31 @@ std::shared_ptr<const File> WritableFile::reader() const {
   UniqueFd copy(fcntl(fd(), F_DUPFD_CLOEXEC, 0));
   if (!copy) throwFileError("reopen", path_);
   return orThrow(File::adopt(std::move(copy), path_));
+}
+
+void syncDirectory(FileSystem& system, const std::string& path) {
+  WritableFile(system, path, O_RDONLY | O_DIRECTORY).sync();
+}
+
+WritableFile claimDirectory(FileSystem& system, const std::string& path) {
+  // A new directory's name is durable only when its parent has been synced.
+  std::filesystem::path existing;
+  for (const auto& name : std::filesystem::absolute(path)) {
+    const std::filesystem::path parent = std::exchange(existing, existing / name);
+    if (std::error_code ignored; std::filesystem::is_directory(existing, ignored)) continue;
+    if (mkdir(existing.c_str(), 0777) != 0 && errno != EEXIST) throwFileError("create the directory", existing.native());
+    syncDirectory(system, parent);
+  }
+  // A process that has just been killed takes a moment to let go.
+  constexpr int kTries = 25;
+  constexpr std::chrono::milliseconds kPause(10);
+  WritableFile lock(system, path + "/LOCK", O_RDWR | O_CREAT);
+  for (int tries = 1; flock(lock.fd(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK) throwFileError("lock", lock.path());
+    if (tries == kTries) throw Error(ErrorCode::alreadyExists, "it is in use, by this process or another");
+    std::this_thread::sleep_for(kPause);
+  }
+  return lock;
 }
 
 }  // namespace blocks

@@ -39,4 +39,10 @@ class WritableFile {
   UniqueFd fd_;
 };
 
+/// Makes the names in a directory durable, or throws.
+void syncDirectory(FileSystem& system, const std::string& path);
+
+/// Creates a directory durably if it is missing, and locks it for as long as the result is open, or throws.
+WritableFile claimDirectory(FileSystem& system, const std::string& path);
+
 }  // namespace baton::blocks

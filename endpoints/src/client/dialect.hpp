@@ -12,14 +12,18 @@
 // a read or from a sender that can resume; every other is final. Errors need not name the peer or the block.
 namespace baton::blocks {
 
+/// The `end` of a range that reaches as far as its block does.
+inline constexpr std::uint64_t kBlockEnd = std::numeric_limits<std::uint64_t>::max();
+
 /// What the fetcher still lacks of one block. A dialect without ranges sends all of it regardless.
 struct WantedBlock {
   std::string id;
   std::uint64_t begin = 0;
-  std::uint64_t end = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t end = kBlockEnd;
   /// If the block is still of this version, and that is not 0, the bytes before `resumeAt` are not needed.
   std::uint64_t version = 0;
   std::uint64_t resumeAt = 0;
+  bool withMetadata = false;
 };
 
 /// The next bytes of a block, or its failure. An empty block is one empty piece.

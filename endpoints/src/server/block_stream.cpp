@@ -23,7 +23,7 @@ void BlockStream::pin(std::span<const std::string> ids) {
       if (auto block = served_->store->openBlock(id)) {
         blocks_.emplace_back(std::move(block));
       } else {
-        blocks_.emplace_back(failure(noSuchBlock(id)));
+        blocks_.emplace_back(failure(noSuchBlock()));
       }
     } catch (...) {
       blocks_.emplace_back(failure(currentError(ErrorCode::remote)));

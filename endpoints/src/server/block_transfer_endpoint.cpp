@@ -109,7 +109,8 @@ Result<std::shared_ptr<IncomingBlock>> uploadFor(BlockServer& server, UploadBloc
 void handle(BlockServer& server, UploadBlock piece, const CallFor<UploadBlock>& call) {
   const auto found = checkIntact(piece).and_then([&] { return uploadFor(server, piece, ownerOf(call)); });
   if (!found) {
-    call.sendFailure(found.error());
+    const Error& error = found.error();
+    error.code() == ErrorCode::corrupt ? call.sendFailure(error) : call.reply(toRefusal(error));
     return;
   }
   if (*found == nullptr) {
@@ -164,7 +165,7 @@ void handle(BlockServer& server, RemoveBlocks request, const CallFor<RemoveBlock
     RemoveBlocks::Reply reply(ids.size());
     for (std::size_t index = 0; index < ids.size(); ++index) {
       const Result<bool>& removed = outcomes.at(index);
-      if (!removed.value_or(false)) reply[index] = toRefusal(removed ? noSuchBlock(ids[index]) : removed.error());
+      if (!removed.value_or(false)) reply[index] = toRefusal(removed ? noSuchBlock() : removed.error());
     }
     return reply;
   });

@@ -4,14 +4,12 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
-#include <thread>
 
 namespace baton::blocks {
 namespace {
@@ -35,31 +33,11 @@ Naming namingOf(FileKind kind) {
 
 StoreDirectory::StoreDirectory(const std::filesystem::path& root, std::shared_ptr<FileSystem> system)
     : root_(std::filesystem::absolute(root)), system_(std::move(system)) {
-  // A new directory's name is durable only when its parent has been synced.
-  std::filesystem::path existing;
-  for (const auto& name : std::filesystem::path(root_)) {
-    const std::filesystem::path parent = std::exchange(existing, existing / name);
-    if (std::error_code ignored; std::filesystem::is_directory(existing, ignored)) continue;
-    if (mkdir(existing.c_str(), 0777) != 0) throwFileError("create the directory", existing.native());
-    syncDirectory(parent);
-  }
-  lock();
+  lock_ = claimDirectory(this->system(), root_);
   if (std::filesystem::exists(root_ + "/FORMAT")) {
     checkFormat();
   } else {
     create();
-  }
-}
-
-void StoreDirectory::lock() {
-  // A process that has just been killed takes a moment to let go.
-  constexpr int kTries = 25;
-  constexpr std::chrono::milliseconds kPause(10);
-  lock_ = WritableFile(system(), root_ + "/LOCK", O_RDWR | O_CREAT);
-  for (int tries = 1; flock(lock_.fd(), LOCK_EX | LOCK_NB) != 0; ++tries) {
-    if (errno != EWOULDBLOCK) throwFileError("lock", lock_.path());
-    if (tries == kTries) throw Error(ErrorCode::alreadyExists, "it is in use by another process or BlockManager");
-    std::this_thread::sleep_for(kPause);
   }
 }
 
@@ -89,7 +67,7 @@ void StoreDirectory::create() const {
   format.write(0, fmt::format("{}{}\n", kFormatPrefix, kFormat));
   format.sync();
   format.renameTo(root_ + "/FORMAT");
-  syncDirectory(root_);
+  syncDirectory(system(), root_);
 }
 
 std::string StoreDirectory::path(FileKind kind, std::uint64_t number) const {
@@ -110,11 +88,7 @@ std::vector<std::uint64_t> StoreDirectory::list(FileKind kind) const {
 }
 
 void StoreDirectory::syncNames(FileKind kind) const {
-  syncDirectory(fmt::format("{}/{}", root_, namingOf(kind).folder));
-}
-
-void StoreDirectory::syncDirectory(const std::string& path) const {
-  WritableFile(system(), path, O_RDONLY | O_DIRECTORY).sync();
+  syncDirectory(system(), fmt::format("{}/{}", root_, namingOf(kind).folder));
 }
 
 void StoreDirectory::remove(FileKind kind, std::uint64_t number) const { system().remove(path(kind, number).c_str()); }

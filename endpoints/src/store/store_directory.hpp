@@ -38,10 +38,8 @@ class StoreDirectory {
   void unlock() { lock_ = {}; }
 
  private:
-  void lock();
   void checkFormat() const;
   void create() const;
-  void syncDirectory(const std::string& path) const;
 
   std::string root_;
   std::shared_ptr<FileSystem> system_;
