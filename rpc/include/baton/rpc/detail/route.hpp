@@ -104,10 +104,10 @@ consteval bool checkMessage() {
 }
 
 #if !defined(__clang__) && __GNUC__ < 13
-/// g++ 12 destroys such a temporary twice when it stands inside a `co_await` expression.
+/// g++ 12 destroys such a temporary, an aggregate or a lambda, twice when it stands inside a `co_await` expression.
 template <class M>
-inline constexpr bool kUnsafeInCoAwait =
-    !std::is_reference_v<M> && std::is_aggregate_v<M> && !std::is_trivially_destructible_v<M>;
+inline constexpr bool kUnsafeInCoAwait = !std::is_reference_v<M> && !std::is_trivially_destructible_v<M> &&
+                                         (std::is_aggregate_v<M> || !std::is_move_assignable_v<M>);
 #else
 template <class M>
 inline constexpr bool kUnsafeInCoAwait = false;
@@ -140,4 +140,10 @@ class NameBeforeAwaiting : public Future<T> {
 };
 
 }  // namespace detail
+
+/// The `Future<T>` of a call that took `Args&&`. Where awaiting that call directly would corrupt memory, it is one
+/// that must first be given a name.
+template <class T, class... Args>
+using FutureFor = std::conditional_t<(detail::kUnsafeInCoAwait<Args> || ...), detail::NameBeforeAwaiting<T>, Future<T>>;
+
 }  // namespace baton
