@@ -93,7 +93,8 @@ WritableFile claimDirectory(FileSystem& system, const std::string& path) {
   for (const auto& name : std::filesystem::absolute(path)) {
     const std::filesystem::path parent = std::exchange(existing, existing / name);
     if (std::error_code ignored; std::filesystem::is_directory(existing, ignored)) continue;
-    if (mkdir(existing.c_str(), 0777) != 0 && errno != EEXIST) throwFileError("create the directory", existing.native());
+    if (mkdir(existing.c_str(), 0777) != 0 && errno != EEXIST)
+      throwFileError("create the directory", existing.native());
     syncDirectory(system, parent);
   }
   // A process that has just been killed takes a moment to let go.

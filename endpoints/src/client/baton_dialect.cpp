@@ -71,10 +71,14 @@ struct OpenState {
     const OpenedBlock& block = opened[served.range.index];
     // An endpoint of this same RpcEnv hands over the ranges of its files as they are.
     if (served.bytes.file() != nullptr) served.bytes = loadRange(served.bytes, 0, served.range.size, BufferPool(0));
-    return {served.range.index,      std::nullopt,
-            block.size,              block.version,
-            served.range.offset,     std::move(served.bytes),
-            std::move(served.checksums), block.metadata};
+    return {served.range.index,
+            std::nullopt,
+            block.size,
+            block.version,
+            served.range.offset,
+            std::move(served.bytes),
+            std::move(served.checksums),
+            block.metadata};
   }
 
   [[nodiscard]] Range neededOf(std::uint32_t index) const {
@@ -166,7 +170,8 @@ class BatonReader final : public BlockReader {
       if (last) state->closed = true;
       return state->match(std::move(served), asked);
     };
-    fetches_.add(conversation_.ask(std::move(request), translated<FetchRanges::Reply>(std::move(done), std::move(match))));
+    fetches_.add(
+        conversation_.ask(std::move(request), translated<FetchRanges::Reply>(std::move(done), std::move(match))));
   }
 
  private:

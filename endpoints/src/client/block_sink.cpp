@@ -58,7 +58,8 @@ class DescriptorSink final : public BlockSink {
 
   void start(std::uint64_t /*size*/, std::uint64_t /*version*/) override {
     if (!written_) return;
-    throw Error(ErrorCode::io, "it has to be fetched again from its start, but a part has already been written to " + name_);
+    throw Error(ErrorCode::io,
+                "it has to be fetched again from its start, but a part has already been written to " + name_);
   }
   void write(std::string_view bytes, std::span<const std::uint32_t> /*checksums*/) override {
     while (!bytes.empty()) {

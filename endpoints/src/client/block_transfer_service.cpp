@@ -281,8 +281,8 @@ Future<std::vector<Result<void>>> BlockTransferService::removeBlocks(const RpcAd
     for (std::size_t index = 0; index < ids.size(); ++index) {
       const std::optional<blocks::Refusal>& refusal = refusals.at(index);
       if (!refusal) continue;
-      outcomes[index] = failure(refusal->code, "remove " + blocks::nameOf(ids[index]) + " from " + peer.toString() +
-                                                   ": " + refusal->message);
+      outcomes[index] = failure(
+          refusal->code, "remove " + blocks::nameOf(ids[index]) + " from " + peer.toString() + ": " + refusal->message);
     }
     return outcomes;
   };

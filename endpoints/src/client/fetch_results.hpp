@@ -33,7 +33,9 @@ class FetchResults {
   [[nodiscard]] std::size_t remaining() const { return remaining_; }
   [[nodiscard]] bool concluded(std::size_t index) const { return blocks_[index].concluded; }
   [[nodiscard]] const FetchOptions& options() const { return target_.options; }
-  [[nodiscard]] bool gathersInMemory(std::uint64_t size) const { return !target_.makeSink && size <= target_.spillAbove; }
+  [[nodiscard]] bool gathersInMemory(std::uint64_t size) const {
+    return !target_.makeSink && size <= target_.spillAbove;
+  }
   /// Grows whenever a block has its outcome or gets further than it ever has.
   [[nodiscard]] std::uint64_t reach() const { return reach_; }
   [[nodiscard]] bool spilled() const { return spilled_; }

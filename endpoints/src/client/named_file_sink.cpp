@@ -38,8 +38,8 @@ std::filesystem::path partialPath(const std::filesystem::path& path, std::string
 
 /// Whether the file is this user's, is not being fetched to by somebody else, and still has its name.
 bool claim(const WritableFile& file) {
-  struct stat opened {};
-  struct stat named {};
+  struct stat opened{};
+  struct stat named{};
   return flock(file.fd(), LOCK_EX | LOCK_NB) == 0 && fstat(file.fd(), &opened) == 0 &&
          lstat(file.path().c_str(), &named) == 0 && opened.st_ino == named.st_ino && S_ISREG(opened.st_mode) &&
          opened.st_nlink == 1 && opened.st_uid == geteuid();
@@ -149,7 +149,7 @@ class NamedFileSink final : public BlockSink {
 
 std::unique_ptr<BlockSink> namedFileSink(std::filesystem::path path, std::string_view id) {
   if (!path.has_filename()) throw Error(ErrorCode::invalidArgument, inQuotes(path.native()) + " is not a file's name");
-  struct stat existing {};
+  struct stat existing{};
   if (stat(path.c_str(), &existing) != 0) {
     if (errno != ENOENT) throwFileError("write to", path.native());
     return std::make_unique<NamedFileSink>(std::move(path), std::nullopt, id);

@@ -117,8 +117,11 @@ void Transfer::runStep(const Function<void()>& step) {
     advance();
   } catch (...) {
     const Error error = currentError(ErrorCode::remote);
-    // As a step of its own, since aborting calls callbacks.
-    enqueue([this, error] { abort(error); }, false);
+    if (!step) {
+      enqueue([this, error] { abort(error); }, false);  // This is `begin`, within which no callback may run.
+    } else if (!ended_) {
+      abort(error);
+    }
   }
   granted_.reset();
 }

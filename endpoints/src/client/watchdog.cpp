@@ -3,6 +3,7 @@
 #include "client/transfer.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 namespace baton::blocks {
 namespace {

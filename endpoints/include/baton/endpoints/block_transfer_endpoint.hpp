@@ -18,7 +18,7 @@ struct BlockServerLimits {
   /// A stream or an upload that has not been used for this long ends.
   Duration lease = std::chrono::minutes(5);
   /// How long an unfinished upload outlives its peer's connections, so that the peer can resume it.
-  Duration resumeWindow = std::chrono::seconds(15);
+  Duration resumeWindow = std::chrono::seconds(10);
 };
 
 /// Serves the blocks of a store to Baton's and Spark's clients, and takes their uploads. Whatever may wait for the
