@@ -1,25 +1,29 @@
 """Runs Apache Spark's own RPC and block transfer classes."""
 
-import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 
 from .launch import ROOT, Command, Context, Figures, Measurement, first_line
 
 # The JIT compiler needs this long to settle.
 WARMUP_SECONDS = 5
 LEAST_SECONDS = 1.0
+# The quickest settings found: a heap that takes no page faults, regions that hold 1 MiB blocks, streamed uploads,
+# and the direct buffers that Spark's own launcher opens to Netty.
+JVM_OPTIONS = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC", "-XX:G1HeapRegionSize=8m",
+               "-Dpeer.stream=true", "-Dio.netty.tryReflectionSetAccessible=true",
+               "--add-opens=java.base/java.nio=ALL-UNNAMED", "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED"]
 
 
 def java(context: Context) -> Command:
     """The command that starts a JVM on Spark's jars and the peers, which are compiled on first use."""
-    home = os.environ.get("SPARK_HOME") or Path.home() / ".cache/baton/spark/pyspark"
+    home = context.output([ROOT / "test/spark/spark-home.sh"]).strip()
     jars, classes = f"{home}/jars/*", context.scratch / "classes"
     if not classes.exists():
         sources = [ROOT / "bench/peers/RpcBench.java", ROOT / "test/spark/SparkPeer.java"]
-        context.output(["javac", "-proc:none", "-Xlint:all,-path", "-Werror", "-cp", jars, "-d", classes, *sources])
-    return ["env", "SPARK_LOCAL_IP=127.0.0.1", "java", "-XX:+UseParallelGC", "-cp", f"{jars}:{classes}",
+        context.output(["javac", "-proc:none", "-Xlint:all,-path,-classfile", "-Werror",
+                        "-cp", jars, "-d", classes, *sources])
+    return ["env", "SPARK_LOCAL_IP=127.0.0.1", "java", *JVM_OPTIONS, "-cp", f"{classes}:{jars}",
             f"-Dlog4j2.configurationFile={ROOT / 'bench/peers/log4j2.properties'}"]
 
 
