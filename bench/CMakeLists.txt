@@ -13,6 +13,7 @@ endfunction()
 
 bench_program(rpc baton/rpc.cpp baton::baton)
 bench_program(actors baton/actors.cpp baton::baton)
+bench_program(blocks baton/blocks.cpp baton::baton)
 bench_program(ceiling peers/ceiling.cpp)
 bench_program(delay harness/delay_proxy.cpp)
 
