@@ -1,6 +1,7 @@
 #include "client/client_context.hpp"
 
 #include "client/baton_dialect.hpp"
+#include "spark/spark_dialect.hpp"
 
 #include <mutex>
 
@@ -12,9 +13,9 @@ std::shared_ptr<Executor> threadsOf(RpcEnv& env) {
   return env.currentExecutor();
 }
 
-std::shared_ptr<Dialect> sparkDialect(const ClientContext& /*context*/, const RpcAddress& /*peer*/,
-                                      const std::string& /*executorId*/) {
-  throw Error(ErrorCode::badMessage, "the peer does not speak Baton's protocol");
+std::shared_ptr<Dialect> sparkDialect(const ClientContext& context, const RpcAddress& peer,
+                                      const std::string& executorId) {
+  return spark::makeDialect(context.env, peer, context.config.sparkAppId, executorId);
 }
 
 }  // namespace

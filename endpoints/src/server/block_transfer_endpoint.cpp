@@ -2,6 +2,7 @@
 #include <baton/endpoints/block_transfer_endpoint.hpp>
 
 #include "server/block_server.hpp"
+#include "spark/server/store_handler.hpp"
 
 #include <fmt/format.h>
 
@@ -190,6 +191,7 @@ BlockTransferEndpoint::BlockTransferEndpoint(std::shared_ptr<BlockDataManager> s
     server_->close(blocks::ownerOf(call), close.streamId);
     call.reply();
   });
+  receiveChannels([this](const Channel& channel) { return spark::serveStore(*server_, channel); });
 }
 
 BlockTransferEndpoint::~BlockTransferEndpoint() = default;
