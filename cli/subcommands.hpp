@@ -1,0 +1,16 @@
+#pragma once
+
+#include "command.hpp"
+
+// Each declares one subcommand. main.cpp calls them in the order of the help.
+namespace baton::cli {
+
+void addServe(Command& baton);
+void addPut(Command& baton);
+void addGet(Command& baton);
+void addList(Command& baton);
+void addRemove(Command& baton);
+void addPing(Command& baton);
+void addKeygen(Command& baton);
+
+}  // namespace baton::cli
