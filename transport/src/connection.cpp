@@ -104,6 +104,7 @@ void Connection::authenticate() {
 
 void Connection::endHandshake(std::uint64_t frameLimit, const char* setting) {
   loop_->host().cancelTimer(std::exchange(handshakeTimer_, {}));
+  unknown_ = false;
   reader_.limitTo(frameLimit, setting);
   armTick();
 }
@@ -117,6 +118,7 @@ void Connection::onReady(bool readable, bool writable) {
 }
 
 void Connection::onScheduled() {
+  if (phase_ != Phase::open && finishing_ && unsent() == 0) close({ErrorCode::stopped, "closed by this side"});
   if (phase_ != Phase::open) return;
   guarded([&] {
     serveOutput();
@@ -164,6 +166,8 @@ bool Connection::readSome() {
 
 void Connection::onFrame(const RawFrame& frame) {
   const bool usedRing = usesRing();
+  // The first frame may make its handler pass the connection on to another.
+  const std::shared_ptr<ConnectionHandler> alive = isUnknown() ? handler_ : nullptr;
   handler_->onFrame(frame);
   if (usesRing() != usedRing) throw ReadsSwitched{};  // NOLINT(hicpp-exception-baseclass): caught in readSome.
 }
@@ -193,8 +197,8 @@ void Connection::pauseReading(bool paused) {
 }
 
 void Connection::tickAtLeastEvery(Duration interval) {
-  tickInterval_ = std::max<std::chrono::nanoseconds>(std::min(tickInterval_, interval.chrono()),
-                                                     std::chrono::milliseconds(1));
+  tickInterval_ =
+      std::max<std::chrono::nanoseconds>(std::min(tickInterval_, interval.chrono()), std::chrono::milliseconds(1));
 }
 
 void Connection::armTick() {
@@ -202,9 +206,8 @@ void Connection::armTick() {
   LoopHost& host = loop_->host();
   const TimePoint now = host.now();
   const TimePoint due = Duration(tickInterval_).after(now - (now.time_since_epoch() % tickInterval_));
-  tickTimer_ = host.startTimer(due, [self = self()] {
-    self->loop_->post([self] { self->guarded([&] { self->tick(); }); });
-  });
+  tickTimer_ =
+      host.startTimer(due, [self = self()] { self->loop_->post([self] { self->guarded([&] { self->tick(); }); }); });
 }
 
 void Connection::tick() {
@@ -241,6 +244,7 @@ void Connection::onLoopClosed() { close({ErrorCode::stopped, "the RpcEnv has sto
 
 void Connection::close(const Error& reason) {
   if (phase_ == Phase::closed) return;
+  unknown_ = false;
   if (accepted_ && phase_ == Phase::authenticating) ++context_->refusedConnections;
   loop_->forget(*this);
   loop_->host().cancelTimer(std::exchange(handshakeTimer_, {}));

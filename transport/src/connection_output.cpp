@@ -3,6 +3,9 @@
 
 #include "ring.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 namespace baton::transport {
 namespace {
 
@@ -62,6 +65,7 @@ Connection::Output Connection::writeLocked() {
   const std::uint64_t before = bytesSent();
   const Result<Output> output = drainQueue();
   if (finishing_) context_->lingeringBytes += bytesSent() - before;
+  backlogged_.store(output != Output::idle, std::memory_order_relaxed);
   if (output) return *output;
   writeError_ = output.error();
   return Output::failed;
@@ -98,7 +102,8 @@ Result<Connection::Output> Connection::drainQueue() {
 void Connection::prefetchThenWrite() {
   prefetching_ = true;
   loop_->host().offload([self = self(), range = sendQueue_.nextFileRange()] {
-    if (!range.file()->cached(range.fileOffset(), range.size())) range.file()->prefetch(range.fileOffset(), range.size());
+    if (!range.file()->cached(range.fileOffset(), range.size()))
+      range.file()->prefetch(range.fileOffset(), range.size());
     {
       const std::scoped_lock lock(self->ioMutex_);
       self->prefetching_ = false;
@@ -106,6 +111,15 @@ void Connection::prefetchThenWrite() {
     }
     if (!self->tryWrite()) self->loop_->schedule(*self);
   });
+}
+
+bool Connection::isDelivering(std::uint64_t position) {
+  const std::scoped_lock lock(ioMutex_);
+  if (phase_ != Phase::open) return false;
+  // What the peer's kernel has not acknowledged is dropped if anything arrives after the socket is closed.
+  int unacknowledged = 0;
+  ioctl(stream_->fd(), SIOCOUTQ, &unacknowledged);
+  return position + static_cast<std::uint64_t>(unacknowledged) > bytesSent();
 }
 
 void Connection::notifyWhenDrained() {

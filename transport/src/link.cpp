@@ -61,6 +61,10 @@ std::optional<LinkMessage> asLinkMessage(const RawFrame& frame) {
   return LinkMessage{frame, requestId, kind, in.rest()};
 }
 
+Error plainSpark() {
+  return {ErrorCode::badMessage, "the peer is plain Spark, which takes block transfers but not Baton's messages"};
+}
+
 /// A refusal of the hello begins with the name of its code if it is Baton's.
 Error refusalOfHello(const RawFrame& frame) {
   const std::string text = orThrow(decodeFrame(frame.type, frame.keep(frame.fields))).error;
@@ -71,7 +75,7 @@ Error refusalOfHello(const RawFrame& frame) {
   if (text.find("SaslMessage") != std::string::npos || text.find("AuthMessage") != std::string::npos) {
     return {ErrorCode::unauthenticated, "the peer is Spark and wants its secret (RpcEnvConfig::sparkAuth)"};
   }
-  return {ErrorCode::badMessage, "the peer is plain Spark, which takes block transfers but not Baton's messages"};
+  return plainSpark();
 }
 
 std::string newRingToken() {
@@ -96,10 +100,12 @@ Link::Link(std::shared_ptr<Connection> connection, Hello own, bool dials)
 
 Link::~Link() = default;
 
-void Link::queue(FrameType type, std::int64_t requestId, std::uint8_t kind, std::string_view header,
-                 const Body& body) const {
+bool Link::isPlainSpark(const Error& reason) { return std::string_view(reason.what()) == plainSpark().what(); }
+
+std::uint64_t Link::queue(FrameType type, std::int64_t requestId, std::uint8_t kind, std::string_view header,
+                          const Body& body) const {
   const FrameHead head(type, requestId, kind, header.size() + body.totalSize);
-  connection_->queue({head.view(), header, body.copied}, body.buffers);
+  return connection_->queue({head.view(), header, body.copied}, body.buffers);
 }
 
 void Link::onOpen() {
@@ -107,6 +113,7 @@ void Link::onOpen() {
   own_.ownEnd = connection_->localAddress();
   own_.otherEnd = connection_->caller().address;
   own_.user = geteuid();
+  if (dials_ && cameBySparkAuth()) throw plainSpark();
   if (dials_) sayHello(FrameType::rpcRequest, kHelloRequestId);
 }
 
@@ -123,8 +130,8 @@ void Link::onFrame(const RawFrame& frame) {
   if (!message) throw Error(ErrorCode::badMessage, "the peer sent a frame that is not Baton's after its hello");
   if (message->kind < kFirstMessageKind) return onOwnMessage(*message);
   onMessage(*message);
-  if (mayOfferRing_ && (++messages_ >= kBusyMessages ||
-                        connection_->bytesSent() + connection_->bytesReceived() >= kBusyBytes)) {
+  if (mayOfferRing_ &&
+      (++messages_ >= kBusyMessages || connection_->bytesSent() + connection_->bytesReceived() >= kBusyBytes)) {
     offerRing();
   }
 }
@@ -142,7 +149,8 @@ void Link::onFirstFrame(const RawFrame& frame) {
   }
   const std::optional<LinkMessage> message = asLinkMessage(frame);
   const FrameType expected = dials_ ? FrameType::rpcResponse : FrameType::rpcRequest;
-  if (message && LinkKind{message->kind} == LinkKind::hello && frame.type == expected) return onHello(*message);
+  const bool isHello = message && LinkKind{message->kind} == LinkKind::hello && frame.type == expected;
+  if (isHello && !cameBySparkAuth()) return onHello(*message);
   if (!dials_) return onForeignPeer(frame);
   if (frame.type == FrameType::rpcFailure) throw refusalOfHello(frame);
   throw Error(ErrorCode::unreachable, "the peer did not answer the hello");
@@ -150,7 +158,7 @@ void Link::onFirstFrame(const RawFrame& frame) {
 
 void Link::onHello(const LinkMessage& message) {
   if (message.bytes.size() > kLongestHello) throw Error(ErrorCode::tooLarge, "the peer's hello is too long");
-  peer_ = readControl<Hello>(message);
+  peer_ = readControl<Hello>(message.bytes);
   if (!dials_) {
     if (isJoinedDirectly()) own_.ringToken = newRingToken();
     sayHello(FrameType::rpcResponse, message.requestId);
@@ -190,7 +198,7 @@ void Link::onOwnMessage(const LinkMessage& message) {
     case LinkKind::ringOffer: {
       const std::string token = std::exchange(own_.ringToken, {});
       if (token.empty()) throw Error(ErrorCode::badMessage, "the peer offered a ring unasked");
-      auto ring = Ring::claim(connection_->sharedContext(), readControl<RingOffer>(message), token);
+      auto ring = Ring::claim(connection_->sharedContext(), readControl<RingOffer>(message.bytes), token);
       awaitsMarker_ = ring.has_value();
       if (ring) return connection_->switchWrites(std::move(*ring), marker.view());
       queueControl(LinkKind::ringRefusal, std::monostate{});

@@ -80,7 +80,7 @@ Result<std::unique_ptr<Ring>> Ring::claim(std::shared_ptr<TransportContext> cont
   std::unique_ptr<Ring> ring(new Ring(std::move(context)));
   ring->memory_ = UniqueFd(open(held.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK));
   const int seals = fcntl(ring->memory_.get(), F_GET_SEALS);
-  struct stat status {};
+  struct stat status{};
   if (seals < 0 || (seals & kSeals) != kSeals || fstat(ring->memory_.get(), &status) != 0) return refuse();
   if (status.st_uid != geteuid() || token.size() != kTokenSize) return refuse();
   if (auto mapped = ring->map(static_cast<std::size_t>(status.st_size), 1); !mapped) return failure(mapped.error());

@@ -121,7 +121,8 @@ Result<SendQueue::Stop> SendQueue::writeTo(Stream& stream, std::uint64_t budget,
 
 Result<std::size_t> SendQueue::writeMemory(Stream& stream, std::uint64_t budget) {
   const std::string_view bytes = draining_.bytes;
-  if (nextSplice_ == draining_.splices.size()) return stream.write(std::array{bytes.substr(bytesWritten_, budget)}, false);
+  if (nextSplice_ == draining_.splices.size())
+    return stream.write(std::array{bytes.substr(bytesWritten_, budget)}, false);
 
   std::array<std::string_view, kMostPieces> pieces;
   std::size_t count = 0;

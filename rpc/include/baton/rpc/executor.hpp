@@ -28,6 +28,7 @@ struct Scope {
   Inbox* inbox = nullptr;  ///< The endpoint whose code this is.
   Call* call = nullptr;    ///< The message being handled.
   bool mayWaitForRoom = true;
+  bool awaitWaits = false;  ///< `co_await` waits on this thread instead of suspending.
 };
 
 /// Sets the thread's Scope for a while.

@@ -17,8 +17,10 @@ struct MessageType {
   std::uint64_t hash;  ///< Of the name; the same in every build.
   const std::type_info* native;
   Encode encode;
-  std::string (*shape)();
-  std::string (*replyShape)();  ///< Null for a message that is sent.
+  std::string shape;
+  std::string replyShape;  ///< Empty for a message that is sent.
+
+  [[nodiscard]] bool isAsked() const { return !replyShape.empty(); }
 };
 
 /// The 64-bit FNV-1a hash of a message's name.
@@ -35,14 +37,14 @@ void encodeValue(OutputArchive& archive, const void* value) {
 
 template <class M>
 MessageType describeMessage() {
-  MessageType type{{}, 0, &typeid(M), &encodeValue<M>, &shapeOf<M>, nullptr};
+  MessageType type{{}, 0, &typeid(M), &encodeValue<M>, shapeOf<M>(), {}};
   if constexpr (requires { std::string(M::kName); }) {
     type.name = std::string(M::kName);
   } else {
     type.name = qualifiedName(typeid(M));
   }
   type.hash = hashOfName(type.name);
-  if constexpr (Request<M>) type.replyShape = &shapeOf<typename M::Reply>;
+  if constexpr (Request<M>) type.replyShape = shapeOf<typename M::Reply>();
   return type;
 }
 

@@ -40,6 +40,7 @@ struct Caller {
   RpcAddress address{};      ///< As the socket shows it, not as the peer claims.
   std::string identity{};    ///< The name in its verified certificate, if it showed one.
   std::string sparkAppId{};  ///< The application that it proved to be through Spark's handshakes, if it did.
+  RpcAddress peer{};         ///< What `onConnected` and `onDisconnected` call it; the same on all its lanes.
 };
 
 }  // namespace baton

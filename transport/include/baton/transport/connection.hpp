@@ -50,9 +50,9 @@ class Connection final : public Watcher, private FrameSink {
   /// Starts on an accepted stream.
   void accept(std::unique_ptr<Stream> stream, std::shared_ptr<ConnectionHandler> handler);
 
-  /// Queues bytes, which wait for a `flush`.
-  void queue(std::initializer_list<std::string_view> pieces, std::span<const Buffer> buffers = {}) {
-    sendQueue_.append(pieces, buffers);
+  /// Queues bytes, which wait for a `flush`. Returns their end's position in all that is sent.
+  std::uint64_t queue(std::initializer_list<std::string_view> pieces, std::span<const Buffer> buffers = {}) {
+    return sendQueue_.append(pieces, buffers);
   }
   /// Frames queued during a turn of the loop leave together at its end.
   void flush(Flush urgency = Flush::normal);
@@ -65,8 +65,14 @@ class Connection final : public Watcher, private FrameSink {
   void abort(const Error& reason);
 
   [[nodiscard]] std::uint64_t unsent() const { return sendQueue_.unsent(); }
+  /// Whether the link has lately taken less than it was offered.
+  [[nodiscard]] bool isBacklogged() const { return backlogged_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool isCongested() const { return unsent() > kHighWater; }
   [[nodiscard]] std::uint64_t bytesSent() const { return sendQueue_.written(); }
+  /// Whether the bytes before `position` would still be lost if this process ended.
+  [[nodiscard]] bool isDelivering(std::uint64_t position);
+  /// Whether it is open and the peer has not yet shown what it is.
+  [[nodiscard]] bool isUnknown() const { return unknown_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t bytesReceived() const { return received_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool usesRing() const { return readsRing_.load(std::memory_order_relaxed); }
   /// Valid from `onOpen`.
@@ -156,7 +162,9 @@ class Connection final : public Watcher, private FrameSink {
   bool writesEnded_ = false;
   std::optional<Error> writeError_;
 
+  std::atomic<bool> unknown_{true};
   std::atomic<bool> readsRing_{false};
+  std::atomic<bool> backlogged_{false};
   std::atomic<bool> paused_{false};
   std::atomic<bool> finishing_{false};
   std::atomic<bool> wantsDrained_{false};

@@ -56,11 +56,18 @@ class Link : public ConnectionHandler {
   ~Link() override;
 
   [[nodiscard]] Connection& connection() const { return *connection_; }
+  [[nodiscard]] const std::shared_ptr<Connection>& sharedConnection() const { return connection_; }
+  [[nodiscard]] bool dials() const { return dials_; }
+  [[nodiscard]] const Hello& own() const { return own_; }
+  /// Whether a connection closed for `reason` because the peer is Spark.
+  static bool isPlainSpark(const Error& reason);
   /// Valid from `onPeer`.
   [[nodiscard]] const Hello& peer() const { return peer_; }
 
   /// Queues a frame whose body is the mark, `kind`, `header` and `body`. A one-way message has no request id.
-  void queue(FrameType type, std::int64_t requestId, std::uint8_t kind, std::string_view header, const Body& body) const;
+  /// Returns what `Connection::queue` does.
+  std::uint64_t queue(FrameType type, std::int64_t requestId, std::uint8_t kind, std::string_view header,
+                      const Body& body) const;
   /// Queues `value` as a one-way message.
   template <class Kind, class T>
   void queueControl(Kind kind, const T& value) const {
@@ -70,9 +77,9 @@ class Link : public ConnectionHandler {
   }
   /// Reads what `queueControl` wrote, or throws.
   template <class T>
-  static T readControl(const LinkMessage& message) {
+  static T readControl(std::string_view bytes) {
     T value{};
-    InputArchive archive(message.bytes);
+    InputArchive archive(bytes);
     archive(value);
     return value;
   }
@@ -90,7 +97,6 @@ class Link : public ConnectionHandler {
   void onTick() override;
   /// Has to be called by an override.
   void onClose(const Error& reason) override;
-  [[nodiscard]] const std::shared_ptr<Connection>& sharedConnection() const { return connection_; }
 
  private:
   void onOpen() final;
@@ -101,6 +107,8 @@ class Link : public ConnectionHandler {
   void onHello(const LinkMessage& message);
   void sayHello(FrameType type, std::int64_t requestId);
   void onOwnMessage(const LinkMessage& message);
+  /// Such a connection carries only Spark's frames, so that Baton peers cannot be led to the weaker handshakes.
+  [[nodiscard]] bool cameBySparkAuth() const { return !connection_->caller().sparkAppId.empty(); }
   [[nodiscard]] bool isJoinedDirectly() const;
   void offerRing();
 

@@ -85,7 +85,7 @@ class Loop {
   void interrupt();
   /// Whether something waits that should not wait for the next holder to come by.
   [[nodiscard]] bool hasUrgentWork() const { return urgent_.load(); }
-  [[nodiscard]] bool isAsleep() const { return asleep_.load(); }
+  [[nodiscard]] bool isAsleep() const { return asleep_.load() && !pending_.load(); }
   /// @}
 
   /// @name The holder

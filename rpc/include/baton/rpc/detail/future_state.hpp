@@ -23,7 +23,7 @@ class FutureSource {
 
   /// Sees to it that `future` completes soon, as a rule with `reason`.
   virtual void cancel(FutureCore& future, ErrorCode reason) = 0;
-  /// Runs the callbacks that belong to no endpoint. If null, they run where the Future completes.
+  /// The Dispatcher, which runs the callbacks that belong to no endpoint. If null, they run where the Future completes.
   [[nodiscard]] virtual Executor* executor() const = 0;
   /// The loop on which the outcome will arrive, for a waiter to drive.
   [[nodiscard]] virtual Reactor* reactor() const { return nullptr; }
@@ -141,6 +141,8 @@ class PromiseSource final : public FutureSource {
   static std::shared_ptr<PromiseSource> following(const FutureCore* upstream);
 
   void onCancel(Function<void()> handler);
+  /// Notes that `endpoint` has to run for the Promise to be kept.
+  void need(const std::shared_ptr<Inbox>& endpoint) { needs_ = endpoint; }
   /// Notes that the current endpoint, if there is one, has to run for the Promise to be kept.
   void needCurrentEndpoint();
   /// Lets go of the handler, which may hold the Promise.
@@ -148,12 +150,12 @@ class PromiseSource final : public FutureSource {
 
   void cancel(FutureCore& future, ErrorCode reason) override;
   [[nodiscard]] Executor* executor() const override { return executor_.get(); }
-  [[nodiscard]] Reactor* reactor() const override { return upstream_ ? upstream_->reactor() : nullptr; }
+  [[nodiscard]] Reactor* reactor() const override { return reactor_; }
   [[nodiscard]] std::shared_ptr<Inbox> needs() const override { return needs_.lock(); }
 
  private:
   std::shared_ptr<Executor> executor_;
-  std::shared_ptr<FutureSource> upstream_;
+  Reactor* reactor_ = nullptr;  // Kept alive by executor_.
   std::weak_ptr<Inbox> needs_;
   SpinLock lock_;
   Function<void()> onCancel_;

@@ -1,0 +1,158 @@
+// How an Outbox gets a connection, and what becomes of its messages when it loses one.
+#include "env_core.hpp"
+#include "outbox.hpp"
+#include "session.hpp"
+
+namespace baton::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::nanoseconds kFirstBackOff = 10ms;
+constexpr std::chrono::nanoseconds kLongestBackOff = 500ms;
+
+}  // namespace
+
+Outbox::Outbox(std::shared_ptr<EnvCore> env, RpcAddress address, unsigned lane)
+    : Sender(std::move(env)), address_(std::move(address)), lane_(lane), id_(++this->env().lastOutbox) {
+  reactor_ = &this->env().pickReactor();
+}
+
+Outbox::Outbox(std::shared_ptr<EnvCore> env, std::uint64_t instance, RpcAddress seenAt)
+    : Sender(std::move(env)), address_(std::move(seenAt)), instance_(instance) {
+  reactor_ = &this->env().dispatcher().firstReactor();
+}
+
+void Outbox::ensureConnecting(Aftermath& aftermath) {
+  if (std::exchange(connecting_, true)) return;
+  aftermath.then([self = share(), due = nextAttempt_] {
+    Dispatcher& dispatcher = self->env().dispatcher();
+    if (dispatcher.now() >= due) return self->connect();
+    dispatcher.startTimer(due, [self] { self->connect(); });
+  });
+}
+
+void Outbox::connect() {
+  if (!dials()) {
+    const std::shared_ptr<Session> session = env().peers().sessionFrom(instance_);
+    if (session) return session->attach(share());
+    return onDown({ErrorCode::unreachable, "its RpcEnv is in client mode, and has no connection to this one"});
+  }
+  transport::Hello hello = env().hello();
+  hello.outbox = id_;
+  hello.generation = ++generation_;  // Only one attempt runs at a time.
+  hello.lane = lane_;
+  Session::dial(share(), *reactor(), std::move(hello));
+}
+
+void Outbox::onUp(const std::shared_ptr<Session>& session) {
+  Aftermath aftermath;
+  const Lock lock(lock_);
+  session_ = session;
+  reactor_ = &session->reactor();
+  connecting_ = false;
+  backOff_ = {};
+  ++connections_;
+  for (const auto& [name, queue] : queues_) pump(*queue, aftermath);
+}
+
+void Outbox::onDown(const Error& reason) {
+  Aftermath aftermath;
+  const Lock lock(lock_);
+  connecting_ = false;
+  if (!session_) {
+    // A peer that answered, if only to say that it is Spark, is not one to back off from.
+    const bool answered = Session::isPlainSpark(reason);
+    backOff_ = answered || !dials() ? 0ns : std::clamp(backOff_ * 2, kFirstBackOff, kLongestBackOff);
+    nextAttempt_ = env().dispatcher().now() + backOff_;
+    const bool keepsCode = answered || reason.code() == ErrorCode::unauthenticated ||
+                           reason.code() == ErrorCode::overloaded || reason.code() == ErrorCode::stopped;
+    return dropQueued(keepsCode ? reason : Error(ErrorCode::unreachable, reason.what()), aftermath);
+  }
+
+  aftermath.then([ended = std::exchange(session_, nullptr)] {});
+  bound_.clear();
+  declared_.clear();
+  lastType_ = nullptr;
+  lastSendEnd_ = 0;
+  const Error lost(reason.code() == ErrorCode::stopped ? reason.code() : ErrorCode::disconnected, reason.what());
+  for (const std::uint64_t ticket : pending_.tickets()) {
+    const PendingCall& call = *pending_.find(ticket);
+    if (call.type != nullptr && !call.queued) failPending(ticket, lost, aftermath);
+  }
+  // What never left goes on the next connection.
+  for (const auto& [name, queue] : queues_) {
+    queue->binding = {};
+    if (!queue->messages.empty()) ensureConnecting(aftermath);
+  }
+}
+
+void Outbox::dropQueued(const Error& error, Aftermath& aftermath) {
+  if (queuedSends_ > 0) {
+    const Error lost = error.within(std::to_string(queuedSends_) + " sent to " + address_.toString() + " never left");
+    aftermath.then([this, lost] {
+      env().log(LogLevel::warning, lost);
+      env().endpoints().broadcast([lost, peer = address_](RpcEndpoint& each) { each.onNetworkError(lost, peer); });
+    });
+  }
+  for (const auto& [name, queue] : queues_) {
+    while (!queue->messages.empty()) {
+      if (const std::uint64_t ticket = queue->messages.front().ticket) failPending(ticket, error, aftermath);
+      dequeue(*queue, queue->messages.begin(), aftermath);
+    }
+    announceRoom(*queue, aftermath);
+  }
+}
+
+void Outbox::abandon() {
+  Aftermath aftermath;
+  const Lock lock(lock_);
+  dropQueued({ErrorCode::stopped, "the peer did not take them in time (RpcEnvConfig::drainTimeout)"}, aftermath);
+}
+
+void Outbox::sweep() {
+  Aftermath aftermath;
+  const Lock lock(lock_);
+  std::erase_if(bound_, [&](const auto& entry) {
+    OutboundQueue& queue = *entry.second;
+    OutboundQueue::Binding& binding = queue.binding;
+    const bool busy = binding.inFlight > 0 || binding.awaitsGrant || queue.pendingCalls > 0 || !queue.messages.empty();
+    if (std::exchange(binding.used, false) || busy) return false;
+    session_->queueControl(MessageKind::unbind, Unbind{binding.route});
+    flush(aftermath);
+    binding = {};
+    return true;
+  });
+  forgetUnused();
+  pending_.shrink();
+}
+
+void Outbox::forgetUnused() {
+  std::erase_if(queues_, [](const auto& entry) {
+    const OutboundQueue& queue = *entry.second;
+    return entry.second.use_count() == 1 && queue.binding.route == 0 && queue.pendingCalls == 0 &&
+           queue.messages.empty();
+  });
+  forgetAt_ = (2 * queues_.size()) + 16;
+}
+
+bool Outbox::holdsSends(bool orOnTheWay) const {
+  Lock lock(lock_);
+  if (queuedSends_ > 0) return true;
+  if (!orOnTheWay || lastSendEnd_ == 0) return false;
+  const std::shared_ptr<Session> session = session_;
+  const std::uint64_t end = lastSendEnd_;
+  lock.unlock();
+  return session->connection().isDelivering(end);
+}
+
+void Outbox::addTo(PeerStats& stats) const {
+  const Lock lock(lock_);
+  stats.reconnects += connections_ - std::min<std::uint64_t>(connections_, 1);
+  for (const auto& [name, queue] : queues_) {
+    stats.pendingAsks += queue->pendingCalls - queue->roomWaiters.size();
+    stats.outboxBytes += queue->queuedBytes;
+  }
+}
+
+}  // namespace baton::detail
