@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -50,29 +51,33 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\033[K{text}", end="\r", file=sys.stderr, flush=True)
+
+
 def measure(workloads: list[Workload], only: str, rounds: int, context: Context) -> Results:
     """Every row runs once before any runs again, so that a machine whose speed drifts treats all alike."""
+    schedule = [(workload.name, row, run) for done in range(rounds) for workload in workloads
+                for row, run in workload.rows.items()
+                if (done == 0 or workload.repeated) and any(text in row.lower() for text in only.lower().split("|"))]
     results = Results()
-    for done in range(rounds):
-        for workload in workloads:
-            if done > 0 and not workload.repeated:
-                continue
-            for row, run in workload.rows.items():
-                if not any(text in row.lower() for text in only.lower().split("|")):
-                    continue
-                if sys.stderr.isatty():
-                    print(f"\r\033[Kround {done + 1} of {rounds}: {workload.name}: {row}", end="\r", file=sys.stderr)
-                try:
-                    results.add(workload.name, row, run(context))
-                except MeasurementError as error:
-                    results.failures.append(f"{workload.name}: {row}: {error}")
-    if sys.stderr.isatty():
-        print("\033[K", end="", file=sys.stderr, flush=True)
+    for index, (name, row, run) in enumerate(schedule):
+        show_progress(f"{index + 1} of {len(schedule)}: {name}: {row}")
+        try:
+            results.add(name, row, run(context))
+        except MeasurementError as error:
+            results.failures.append(f"{name}: {row}: {error}")
+        except KeyboardInterrupt:
+            results.failures.append(f"{name}: {row}: interrupted")
+            break
+    show_progress("")
     return results
 
 
 def main() -> int:
     arguments = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     workloads = [each for each in STANDARD + SWEEP if each.name in arguments.workloads]
     workloads = workloads or (SWEEP if arguments.sweep else STANDARD)
     if not (arguments.build / "bench").is_dir():
