@@ -74,6 +74,14 @@ caf::actor_system_config& configure(caf::actor_system_config& config) {
 }
 #endif
 
+/// Starting a system or an actor leaves the thread holding the system's logger, and the system's destructor waits for
+/// every thread to let go of it.
+void releaseLogger() {
+#ifndef CAF_VERSION_MAJOR
+  caf::logger::set_current_actor_system(nullptr);
+#endif
+}
+
 }  // namespace
 
 struct ActorSystem::Caf {
@@ -81,7 +89,7 @@ struct ActorSystem::Caf {
   caf::actor_system system{configure(config)};
 };
 
-ActorSystem::ActorSystem() : caf_(std::make_unique<Caf>()) {}
+ActorSystem::ActorSystem() : caf_(std::make_unique<Caf>()) { releaseLogger(); }
 
 ActorSystem::~ActorSystem() = default;
 
@@ -144,6 +152,7 @@ Actor::Actor(ActorSystem& system, std::shared_ptr<Behavior> behavior) {
   const auto handle = system.caf_->system.spawn<Caf, caf::lazy_init + caf::hidden>(this, std::move(behavior));
   caf_ = static_cast<Caf*>(caf::actor_cast<caf::abstract_actor*>(handle));
   caf_->hold();
+  releaseLogger();
 }
 
 Actor::~Actor() { caf_->release(); }
