@@ -36,6 +36,9 @@ void compute() {
   }
 }
 
+// Flow control lets one endpoint hold a little under a million unanswered asks, so two share them.
+constexpr std::array kHolders{"first holder", "second holder"};
+
 /// Answers nothing until `count` asks are waiting.
 class Holder : public baton::RpcEndpoint {
  public:
@@ -73,7 +76,7 @@ class Asker : public baton::RpcEndpoint {
 void serve(const Settings& settings) {
   baton::RpcEnv env(serverConfig(settings));
   setupIncrement(env, "increment");
-  env.setupEndpoint<Holder>("holder", settings.count("asks"));
+  for (const char* name : kHolders) env.setupEndpoint<Holder>(name, settings.count("asks") / kHolders.size());
   for (std::size_t i = 0; i < settings.count("endpoints"); ++i) {
     env.setupEndpoint(
         std::to_string(i), [](Compute) { compute(); },
@@ -119,11 +122,13 @@ void pending(const Settings& settings) {
   const auto count = static_cast<double>(settings.count("asks"));
   const auto server = static_cast<pid_t>(settings.count("server_pid"));
   baton::RpcEnv env(clientConfig(settings));
-  const auto holder = env.setupEndpointRef(serverAddress(settings), "holder");
+  std::vector<baton::RpcEndpointRef> holders;
+  holders.reserve(kHolders.size());
+  for (const char* name : kHolders) holders.push_back(env.setupEndpointRef(serverAddress(settings), name));
   const double before = residentBytes() + residentBytes(server);
   const auto start = Clock::now();
   std::vector<baton::Future<void>> replies(settings.count("asks"));
-  for (auto& reply : replies) reply = holder.ask(Hold{});
+  for (std::size_t i = 0; i < replies.size(); ++i) replies[i] = holders[i % holders.size()].ask(Hold{});
   for (const auto& reply : replies) reply.get();
   print({{"each_us", secondsSince(start) / count * 1e6},
          {"each_bytes", (peakResidentBytes() + peakResidentBytes(server) - before) / count}});
