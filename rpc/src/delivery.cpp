@@ -24,9 +24,10 @@ Delivery* Delivery::unanswered() {
   return call != nullptr && call->isAsk_ && !call->isAnswered() ? call : nullptr;
 }
 
-JobPtr Delivery::asJob() {
-  queuedSelf_ = shared_from_this();
-  return JobPtr(this);
+JobPtr Delivery::asJob(std::shared_ptr<Delivery> delivery) {
+  Delivery* job = delivery.get();
+  job->queuedSelf_ = std::move(delivery);
+  return JobPtr(job);
 }
 
 void Delivery::release() noexcept { const std::shared_ptr<Delivery> last = std::move(queuedSelf_); }

@@ -19,7 +19,7 @@ class Delivery : public Call, public std::enable_shared_from_this<Delivery> {
   static Delivery* unanswered();
 
   /// A job that keeps it alive while it is queued. Made once.
-  JobPtr asJob();
+  static JobPtr asJob(std::shared_ptr<Delivery> delivery);
   /// Runs its handler, as the endpoint's code.
   virtual void dispatch();
   /// The caller has given up.

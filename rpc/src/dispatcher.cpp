@@ -11,7 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kLookInterval = 2ms;
 /// The coarse clock lags by at most one kernel tick, and a tick is at most this long.
 constexpr auto kCoarseLag = 10ms;
 constexpr std::size_t kConnectionsPerLoop = 2;
@@ -154,7 +153,7 @@ void Dispatcher::standBy() {
     fireTimers();
     const TimePoint monotonic = std::chrono::steady_clock::now();
     if (!standbyParked_ && monotonic >= nextLook) {
-      nextLook = lookAtLoops() ? std::chrono::steady_clock::now() + kLookInterval : TimePoint{};
+      nextLook = lookAtLoops(monotonic);
     }
     const TimePoint wakeAt = std::min(standbyParked_ ? kNever : nextLook, clock_ ? kNever : timers_.next());
     std::unique_lock lock(mutex_);
@@ -165,15 +164,14 @@ void Dispatcher::standBy() {
   }
 }
 
-/// False if the standby has parked.
-bool Dispatcher::lookAtLoops() {
-  bool active = false;
-  for (const auto& reactor : reactors()) active |= reactor->look();
-  if (active) return true;
+/// Returns when to look again. If the standby has parked, that is as soon as it is roused.
+TimePoint Dispatcher::lookAtLoops(TimePoint now) {
+  TimePoint next = kNever;
+  for (const auto& reactor : reactors()) next = std::min(next, reactor->look(now));
+  if (next != kNever) return next;
   standbyParked_ = true;
-  if (std::ranges::all_of(reactors(), &Reactor::isUnchanged)) return false;
-  standbyParked_ = false;
-  return true;
+  if (!std::ranges::all_of(reactors(), &Reactor::isUnchanged)) standbyParked_ = false;
+  return now;
 }
 
 std::optional<std::uint64_t> Dispatcher::restingAt() const {

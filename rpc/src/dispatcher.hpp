@@ -68,7 +68,7 @@ class Dispatcher final : public Executor, public Clocked {
   void prepareThread();
   void standBy();
   void pokeStandby();
-  bool lookAtLoops();
+  TimePoint lookAtLoops(TimePoint now);
   [[nodiscard]] std::span<const std::unique_ptr<Reactor>> reactors() const { return {reactors_.data(), reactorCount_}; }
 
   const Logger logger_;

@@ -37,6 +37,7 @@ void FutureCore::add(std::unique_ptr<Continuation> continuation) {
   std::unique_lock lock(lock_);
   if (done()) {
     lock.unlock();
+    const std::shared_ptr<FutureSource> alive = source;  // The continuation may be this state's last owner.
     return dispatch(continuation.release());
   }
   Job* added = continuation.release();

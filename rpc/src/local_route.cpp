@@ -123,10 +123,10 @@ Result<void> LocalRoute::post(Outgoing& message, const std::shared_ptr<FutureCor
   }
   lock.unlock();
 
-  JobList jobs(call->asJob());
+  JobList jobs(Delivery::asJob(std::move(call)));
   inbox->deliver(jobs);
   if (jobs.empty()) return {};
-  call->fail(env().endpoints().missing());
+  static_cast<Delivery&>(*jobs.pop()).fail(env().endpoints().missing());
   return failure(env().endpoints().missing().within(describe(message.type, to_)));
 }
 

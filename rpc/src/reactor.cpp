@@ -13,6 +13,10 @@ constexpr auto kTurnLength = 100us;
 constexpr unsigned kJobsPerClockReading = 8;
 /// Jobs this long are worth another core when a turn cannot finish them.
 constexpr auto kWorthAnotherCore = 10us;
+/// A loop that has been down or free for this long gets a new attendant.
+constexpr auto kLongestAbsence = 2ms;
+/// Each look takes a core from some call for a moment, so they are rare enough to stay out of the 99th percentile.
+constexpr auto kLookInterval = 4ms;
 /// A loop that has run jobs this recently keeps its attendant.
 constexpr auto kServedLately = 10ms;
 /// A waiter that comes back this soon would find the loop before the standby does.
@@ -34,7 +38,8 @@ bool Reactor::isOwnTurn() const { return turn.reactor == this && (turn.holds || 
 
 bool Reactor::take(std::uint64_t state) { return state_.compare_exchange_strong(state, state & ~std::uint64_t{3}); }
 
-std::uint64_t Reactor::release(Mode mode) {
+std::uint64_t Reactor::release(Mode mode, TimePoint now) {
+  releasedAt_.store(now, std::memory_order_relaxed);
   const std::uint64_t state = state_.load(std::memory_order_relaxed) + 4 + static_cast<std::uint64_t>(mode);
   state_.store(state);
   dispatcher_.rouseStandby();
@@ -131,7 +136,7 @@ bool Reactor::runJobs(TimePoint start) {
     return true;
   }
   turn.holds = false;
-  turn.putDownAs = release(Mode::down);
+  turn.putDownAs = release(Mode::down, start);
   for (unsigned count = 1; hasJobs_.load(std::memory_order_relaxed) && state_.load() == turn.putDownAs; ++count) {
     if (const JobPtr job = nextJob()) dispatcher_.runGuarded(*job);
     if (count % kJobsPerClockReading != 0) continue;
@@ -148,7 +153,7 @@ bool Reactor::hasServedLately(TimePoint now) const { return now - lastServed_.lo
 
 void Reactor::leave(TimePoint now) {
   if (closing_) return summon();
-  release(Mode::free);
+  release(Mode::free, now);
   if (hasJobs_.load() || loop_.hasUrgentWork() || sleepers_.load() > 0 || hasServedLately(now)) ensureAttended();
 }
 
@@ -175,7 +180,7 @@ bool Reactor::tryDrive(FutureCore& future) {
   if (!putDownHere) {
     leave(now);
   } else if (future.done()) {
-    turn.putDownAs = release(Mode::down);
+    turn.putDownAs = release(Mode::down, now);
   } else {
     dispatcher_.pool().countKept(1);
     turn.putDownAs = ~std::uint64_t{0};
@@ -199,12 +204,14 @@ void Reactor::countSleeper(int change) {
   if (change > 0) ensureAttended();
 }
 
-bool Reactor::look() {
+TimePoint Reactor::look(TimePoint now) {
   const std::uint64_t state = state_.load();
-  if (std::exchange(seenByStandby_, state) != state) return true;
+  const bool moved = std::exchange(seenByStandby_, state) != state;
   const Mode mode = modeOf(state);
-  if (mode == Mode::held || mode == Mode::closed) return false;
-  if (!take(state)) return true;
+  if (mode == Mode::held || mode == Mode::closed) return moved ? now + kLookInterval : kNever;
+  const TimePoint since = releasedAt_.load(std::memory_order_relaxed);
+  if (now - since < kLongestAbsence) return now - since < kTurnLength ? now + kLookInterval : since + kLongestAbsence;
+  if (!take(state)) return now + kLookInterval;
   if (mode == Mode::down) dispatcher_.pool().countKept(1);
   // The jobs behind one that blocks may block too, so each gets a thread. The loop comes first.
   std::unique_lock lock(jobsLock_);
@@ -212,7 +219,7 @@ bool Reactor::look() {
   lock.unlock();
   summon();
   dispatcher_.runOnPool(std::move(stuck));
-  return true;
+  return now + kLongestAbsence;
 }
 
 void Reactor::close() {
@@ -226,7 +233,7 @@ void Reactor::shutDown() {
     takesJobs_ = false;
   }
   spillJobs();
-  release(Mode::closed);
+  release(Mode::closed, {});
 }
 
 bool Reactor::isOwnThread() const { return Dispatcher::ofThisThread() != nullptr; }

@@ -17,7 +17,7 @@ class Poller;
 ///  - held: a pool thread (the attendant) or a waiter is turning the loop, and runs none of the user's handlers.
 ///  - down: the attendant is running jobs, and will pick the loop up again unless the count has moved.
 ///  - free: a waiter has left it, and is likely to come back.
-/// A loop stays `down` or `free` for at most two looks of the standby, which then has a new attendant take it.
+/// When a loop has been `down` or `free` for 2 to 4 ms, the standby has a new attendant take it.
 ///
 /// No wake-up is lost: whoever adds work stores it and then reads the mode, and whoever frees the loop stores the mode
 /// and then looks for work, both in the one order of sequentially consistent operations.
@@ -45,8 +45,8 @@ class Reactor final : public transport::LoopHost {
   /// While any waiter sleeps, the loop is not left free.
   void countSleeper(int change);
 
-  /// The standby's look. False if nothing has happened since the last, and nothing needs watching.
-  bool look();
+  /// The standby's look. Returns when to look again: kNever if nothing has happened and nothing needs watching.
+  TimePoint look(TimePoint now);
   /// Whether a look would find nothing.
   [[nodiscard]] bool isUnchanged() const { return state_.load() == seenByStandby_; }
   /// Has the loop closed soon.
@@ -69,7 +69,7 @@ class Reactor final : public transport::LoopHost {
   static Mode modeOf(std::uint64_t state) { return static_cast<Mode>(state & 3U); }
 
   bool take(std::uint64_t state);
-  std::uint64_t release(Mode mode);
+  std::uint64_t release(Mode mode, TimePoint now);
   void summon();
   void attend();
   void leave(TimePoint now);
@@ -85,6 +85,7 @@ class Reactor final : public transport::LoopHost {
   transport::Loop loop_;
   std::atomic<std::uint64_t> state_{static_cast<std::uint64_t>(Mode::free)};
   std::atomic<std::uint64_t> rounds_{0};
+  std::atomic<TimePoint> releasedAt_{};
   std::uint64_t seenByStandby_ = 0;
 
   // The holder's.

@@ -67,7 +67,7 @@ class Aftermath {
   }
 
   void flush(const std::shared_ptr<transport::Connection>& connection, transport::Flush urgency) {
-    if (!connection_) connection_ = connection;
+    if (!connection_ && !connection->flushWithTurn()) connection_ = connection;
     urgency_ = urgency;
   }
   void then(Function<void()> step) { steps_.push_back(std::move(step)); }

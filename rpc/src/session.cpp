@@ -148,9 +148,9 @@ void Session::onRequest(const LinkMessage& message) {
 
   const std::shared_ptr<Inbox>& inbox = route->findInbox();
   if (inbox && env_->isRunning()) {
-    const auto call = std::make_shared<RemoteCall>(route, inbox, request);
+    auto call = std::make_shared<RemoteCall>(route, inbox, request);
     if (isAsk) calls_.add(*call);
-    return collect(inbox, call->asJob());
+    return collect(inbox, Delivery::asJob(std::move(call)));
   }
   const Error error = env_->endpoints().missing();
   if (!isAsk && env_->isRunning() && !std::exchange(warnedOfLostSends_, true)) {

@@ -13,13 +13,24 @@ namespace {
 constexpr std::uint64_t kWriteShare = 1 << 20;
 /// So many small frames leave without waiting for the end of the turn, for the peer to start on them.
 constexpr unsigned kFullBatch = 64;
+constexpr unsigned kFullRingBatch = 16;
 /// Frames from outside the loop that follow each other more closely than this are a burst.
 constexpr std::chrono::microseconds kBurstGap{10};
 
 }  // namespace
 
+bool Connection::hasFullBatch() const {
+  return sendQueue_.smallAppendsWaiting() == (usesRing() ? kFullRingBatch : kFullBatch);
+}
+
+bool Connection::flushWithTurn() {
+  if (hasFullBatch() || !loop_->host().isOwnTurn()) return false;
+  loop_->schedule(*this, false);
+  return true;
+}
+
 void Connection::flush(Flush urgency) {
-  const bool fullBatch = sendQueue_.smallAppendsWaiting() == kFullBatch;
+  const bool fullBatch = hasFullBatch();
   if (loop_->host().isOwnTurn()) {
     if (!fullBatch || !tryWrite()) loop_->schedule(*this, false);
     return;

@@ -86,7 +86,7 @@ bool Loop::post(Function<void()> task) {
 }
 
 void Loop::schedule(Watcher& watcher, bool urgent) {
-  if (!watcher.scheduled_.exchange(true)) {
+  if (!watcher.scheduled_.load() && !watcher.scheduled_.exchange(true)) {
     const std::scoped_lock lock(queueLock_);
     if (closed_) return;
     scheduled_.push_back(watcher.shared_from_this());

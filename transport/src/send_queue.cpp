@@ -73,12 +73,11 @@ bool SendQueue::refill() {
   draining_.bytes.clear();
   draining_.splices.clear();
   bytesWritten_ = nextSplice_ = 0;
-  if (unsent() == 0) return false;
   const std::scoped_lock lock(lock_);
   draining_.bytes.swap(open_.bytes);
   draining_.splices.swap(open_.splices);
   smallAppends_.store(0, std::memory_order_relaxed);
-  return true;
+  return !draining_.bytes.empty() || !draining_.splices.empty();
 }
 
 const Buffer* SendQueue::fileAtFront() const {

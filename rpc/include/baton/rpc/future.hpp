@@ -93,11 +93,11 @@ class Future {
   void onComplete(F callback) const& {
     Future(*this).onComplete(std::move(callback));
   }
-  /// Calls `callback(Result<T>)` later: as the current endpoint's code, or else on a thread of the RpcEnv.
+  /// The same, leaving this handle empty.
   template <class F>
   void onComplete(F callback) && {
     detail::FutureCore& core = *state();
-    core.addCallback(detail::continuation([state = state_, callback = std::move(callback)]() mutable {
+    core.addCallback(detail::continuation([state = std::move(state_), callback = std::move(callback)]() mutable {
       if constexpr (std::is_invocable_v<F&, Result<T>>) {
         static_assert(!detail::kIsTask<std::invoke_result_t<F&, Result<T>>>,
                       "a callback cannot be a coroutine: co_await the Future in a Task and spawn that");

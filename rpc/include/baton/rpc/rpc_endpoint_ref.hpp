@@ -38,8 +38,9 @@ class RpcEndpointRef {
     static_assert(Request<Message>, "this message names no Reply: use send(), or add `using Reply = ...;` to it");
     if constexpr (Request<Message> && detail::checkMessage<Message>()) {
       using Reply = typename Message::Reply;
-      auto state = std::make_shared<detail::ReplyState<Reply>>();
-      route().ask(outgoing(std::forward<M>(message)), state, options);
+      std::shared_ptr<detail::FutureCore> core = std::make_shared<detail::ReplyState<Reply>>();
+      route().ask(outgoing(std::forward<M>(message)), core, options);
+      auto state = std::static_pointer_cast<detail::FutureState<Reply>>(std::move(core));
       using Returned =
           std::conditional_t<detail::kUnsafeInCoAwait<M>, detail::NameBeforeAwaiting<Reply>, Future<Reply>>;
       return Returned(Future<Reply>(std::move(state)));
@@ -82,10 +83,10 @@ class RpcEndpointRef {
   }
   /// Lets a ref travel in messages.
   template <class Archive>
-  void load(Archive& archive) {
+  void load(Archive& bridge) {
     detail::EndpointId id;
-    archive(id);
-    bind(id, archive.context());
+    bridge(id);
+    bind(id, bridge.archive.context());
   }
 
   /// For Baton's own use.

@@ -29,15 +29,76 @@ static_assert(std::endian::native == std::endian::little, "numbers travel as a l
 /// How deep structs may nest in one message.
 inline constexpr unsigned kMaxNesting = 256;
 
+class InputArchive;
+class OutputArchive;
+
+namespace detail {
+
+/// The archives that cereal and `serialize` functions see. They pass each value back to Baton's own, and are made only
+/// when needed, since cereal's tables cost as much to set up as a small message does to write.
+/// @{
+class CerealOutput : public cereal::OutputArchive<CerealOutput> {
+ public:
+  explicit CerealOutput(baton::OutputArchive& owner) : cereal::OutputArchive<CerealOutput>(this), archive(owner) {}
+
+  template <class... Values>
+  CerealOutput& operator()(const Values&... values);
+  template <class T>
+  CerealOutput& operator&(const T& value) {
+    return (*this)(value);
+  }
+  /// Has cereal take `value` apart.
+  template <class T>
+  void expand(const T& value) {
+    cereal::OutputArchive<CerealOutput>::operator()(value);
+  }
+
+  baton::OutputArchive& archive;
+};
+
+class CerealInput : public cereal::InputArchive<CerealInput> {
+ public:
+  explicit CerealInput(baton::InputArchive& owner) : cereal::InputArchive<CerealInput>(this), archive(owner) {}
+
+  template <class... Values>
+  CerealInput& operator()(Values&&... values);
+  template <class T>
+  CerealInput& operator&(T&& value) {
+    return (*this)(value);
+  }
+  /// Has cereal put `value` together.
+  template <class T>
+  void expand(T& value) {
+    cereal::InputArchive<CerealInput>::operator()(value);
+  }
+
+  baton::InputArchive& archive;
+};
+/// @}
+
+/// cereal writes a class's version once for each archive. A reader that skipped that place would misread the rest, so
+/// each such value gets an archive of its own.
+template <class T>
+inline constexpr bool kIsVersioned = cereal::traits::has_member_versioned_serialize<T, CerealOutput>::value ||
+                                     cereal::traits::has_non_member_versioned_serialize<T, CerealOutput>::value ||
+                                     cereal::traits::has_member_versioned_save<T, CerealOutput>::value ||
+                                     cereal::traits::has_non_member_versioned_save<T, CerealOutput>::value ||
+                                     cereal::traits::has_member_versioned_save_minimal<T, CerealOutput>::value ||
+                                     cereal::traits::has_non_member_versioned_save_minimal<T, CerealOutput>::value;
+template <BaseClassWrapper T>
+inline constexpr bool kIsVersioned<T> = kIsVersioned<std::remove_pointer_t<decltype(T::base_ptr)>>;
+
+}  // namespace detail
+
 /// Writes one message. Its Buffers are not copied: they become attachments, to be sent after the payload.
 /// Throws Error with `tooLarge` past the size or nesting limit.
-class OutputArchive : public cereal::OutputArchive<OutputArchive> {
+class OutputArchive {
  public:
   /// The largest size that the format's 32-bit lengths and a frame can hold.
   static constexpr std::size_t kLargest = (std::size_t{1} << 31) - 1024;
 
   explicit OutputArchive(std::size_t limit = kLargest, const BufferPool* pool = nullptr)
-      : cereal::OutputArchive<OutputArchive>(this), limit_(std::min(limit, kLargest)), pool_(pool) {
+      : limit_(std::min(limit, kLargest)), pool_(pool) {
     capacity_ = std::min(inline_.size(), limit_);
   }
 
@@ -46,10 +107,9 @@ class OutputArchive : public cereal::OutputArchive<OutputArchive> {
     (write(values), ...);
     return *this;
   }
-  template <class T>
-  OutputArchive& operator&(const T& value) {
-    return (*this)(value);
-  }
+  OutputArchive(const OutputArchive&) = delete;
+  OutputArchive& operator=(const OutputArchive&) = delete;
+  ~OutputArchive() = default;
 
   [[nodiscard]] std::string_view payload() const { return {data_, size_}; }
   /// The payload as a Buffer, without copying a large one. Nothing may be written afterwards.
@@ -69,14 +129,19 @@ class OutputArchive : public cereal::OutputArchive<OutputArchive> {
   }
 
  private:
-  using Cereal = cereal::OutputArchive<OutputArchive>;
+  detail::CerealOutput& bridge() { return bridge_ ? *bridge_ : bridge_.emplace(*this); }
+
+  template <class T>
+  void writeCustom(const T& value) {
+    writeStruct([&] { detail::kIsVersioned<T> ? detail::CerealOutput(*this).expand(value) : bridge().expand(value); });
+  }
 
   template <class T>
   void write(const T& value) {
     if constexpr (detail::kIsWrapper<T>) {
-      Cereal::operator()(value);
+      bridge().expand(value);
     } else if constexpr (detail::BaseClassWrapper<T>) {
-      writeStruct([&] { Cereal::operator()(value); });
+      writeCustom(value);
     } else {
       detail::requireSupported<T>();
       writeValue(value);
@@ -99,9 +164,9 @@ class OutputArchive : public cereal::OutputArchive<OutputArchive> {
     } else if constexpr (K == plain) {
       writeStruct([&] { detail::withFields(value, *this); });
     } else if constexpr (K == custom) {
-      writeStruct([&] { Cereal::operator()(value); });
+      writeCustom(value);
     } else if constexpr (K != unsupported) {
-      Cereal::operator()(value);
+      bridge().expand(value);
     }
   }
 
@@ -131,6 +196,7 @@ class OutputArchive : public cereal::OutputArchive<OutputArchive> {
   std::vector<Buffer> attachments_;
   std::size_t attachedSize_ = 0;
   unsigned depth_ = 0;
+  std::optional<detail::CerealOutput> bridge_;
 };
 
 /// What a type that refers to its surroundings, as a ref does to its RpcEnv, is decoded against.
@@ -143,11 +209,10 @@ class DecodeContext {
 };
 
 /// Reads one message, which may be hostile. Throws on bad input, and never allocates past its budget.
-class InputArchive : public cereal::InputArchive<InputArchive> {
+class InputArchive {
  public:
   explicit InputArchive(std::string_view payload, Buffer attachments = {}, DecodeContext* context = nullptr)
-      : cereal::InputArchive<InputArchive>(this),
-        next_(payload.data()),
+      : next_(payload.data()),
         end_(next_ + payload.size()),
         attachments_(std::move(attachments)),
         context_(context),
@@ -158,10 +223,9 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
     (read(values), ...);
     return *this;
   }
-  template <class T>
-  InputArchive& operator&(T&& value) {
-    return (*this)(value);
-  }
+  InputArchive(const InputArchive&) = delete;
+  InputArchive& operator=(const InputArchive&) = delete;
+  ~InputArchive() = default;
 
   /// Null outside an RpcEnv.
   [[nodiscard]] DecodeContext* context() const { return context_; }
@@ -179,19 +243,25 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
   }
 
  private:
-  using Cereal = cereal::InputArchive<InputArchive>;
   static constexpr std::size_t kBaseBudget = std::size_t{16} << 20;
   static constexpr std::size_t kDefaultFactor = 64;
   static constexpr std::size_t kNodeOverhead = 48;
+
+  detail::CerealInput& bridge() { return bridge_ ? *bridge_ : bridge_.emplace(*this); }
+
+  template <class T>
+  void readCustom(T& value) {
+    readStruct([&] { detail::kIsVersioned<T> ? detail::CerealInput(*this).expand(value) : bridge().expand(value); });
+  }
 
   template <class T>
   void read(T& value) {
     // A field that the sender's version lacks keeps its default.
     if (betweenFields_ && next_ == end_) return keepDefault(std::addressof(value));
     if constexpr (detail::kIsWrapper<T>) {
-      Cereal::operator()(value);
+      bridge().expand(value);
     } else if constexpr (detail::BaseClassWrapper<T>) {
-      readStruct([&] { Cereal::operator()(value); });
+      readCustom(value);
     } else {
       const bool wasBetweenFields = std::exchange(betweenFields_, false);
       readValue(value);
@@ -216,7 +286,7 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
     } else if constexpr (K == plain) {
       readStruct([&] { detail::withFields(value, *this); });
     } else if constexpr (K == custom) {
-      readStruct([&] { Cereal::operator()(value); });
+      readCustom(value);
     } else if constexpr (std::is_same_v<T, std::vector<bool>>) {
       value.assign(readLength(), false);
       for (auto bit : value) bit = readBool();
@@ -235,7 +305,7 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
     charge(readLength(), sizeof(typename Container::value_type) + (kHasNodes ? kNodeOverhead : 0));
     next_ = start;
     container.clear();  // Elements of a default value must not show through.
-    Cereal::operator()(container);
+    bridge().expand(container);
   }
 
   template <class T>
@@ -243,7 +313,7 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
     if constexpr (requires { requires std::is_same_v<std::remove_cvref_t<decltype(value[0])>, bool>; }) {
       for (bool& element : value) element = readBool();  // cereal would copy the bytes unchecked.
     } else {
-      Cereal::operator()(value);
+      bridge().expand(value);
     }
   }
 
@@ -297,43 +367,59 @@ class InputArchive : public cereal::InputArchive<InputArchive> {
   std::size_t budget_;
   unsigned depth_ = 0;
   bool betweenFields_ = false;
+  std::optional<detail::CerealInput> bridge_;
 };
+
+namespace detail {
+
+template <class... Values>
+CerealOutput& CerealOutput::operator()(const Values&... values) {
+  archive(values...);
+  return *this;
+}
+
+template <class... Values>
+CerealInput& CerealInput::operator()(Values&&... values) {
+  archive(values...);
+  return *this;
+}
 
 /// cereal's hooks for its wrappers and for numbers that it writes by itself.
 /// @{
 template <class Archive, class T>
-  requires std::is_same_v<Archive, OutputArchive> || std::is_same_v<Archive, InputArchive>
-void serialize(Archive& archive, cereal::NameValuePair<T>& pair) {
-  archive(pair.value);
+  requires std::is_same_v<Archive, CerealOutput> || std::is_same_v<Archive, CerealInput>
+void serialize(Archive& bridge, cereal::NameValuePair<T>& pair) {
+  bridge(pair.value);
 }
 template <class T>
-void save(OutputArchive& archive, const cereal::SizeTag<T>& tag) {
-  archive.writeLength(tag.size);
+void save(CerealOutput& bridge, const cereal::SizeTag<T>& tag) {
+  bridge.archive.writeLength(tag.size);
 }
 template <class T>
-void load(InputArchive& archive, cereal::SizeTag<T>& tag) {
-  tag.size = archive.readLength();
+void load(CerealInput& bridge, cereal::SizeTag<T>& tag) {
+  tag.size = bridge.archive.readLength();
 }
 template <class T>
-void save(OutputArchive& archive, const cereal::BinaryData<T>& bytes) {
-  archive.writeBytes(bytes.data, bytes.size);
+void save(CerealOutput& bridge, const cereal::BinaryData<T>& bytes) {
+  bridge.archive.writeBytes(bytes.data, bytes.size);
 }
 template <class T>
-void load(InputArchive& archive, cereal::BinaryData<T>& bytes) {
-  archive.readBytes(bytes.data, bytes.size);
-}
-template <class T>
-  requires std::is_arithmetic_v<T>
-void save(OutputArchive& archive, const T& number) {
-  archive(number);
+void load(CerealInput& bridge, cereal::BinaryData<T>& bytes) {
+  bridge.archive.readBytes(bytes.data, bytes.size);
 }
 template <class T>
   requires std::is_arithmetic_v<T>
-void load(InputArchive& archive, T& number) {
-  archive(number);
+void save(CerealOutput& bridge, const T& number) {
+  bridge(number);
+}
+template <class T>
+  requires std::is_arithmetic_v<T>
+void load(CerealInput& bridge, T& number) {
+  bridge(number);
 }
 /// @}
 
+}  // namespace detail
 }  // namespace baton
 
-CEREAL_SETUP_ARCHIVE_TRAITS(baton::InputArchive, baton::OutputArchive)
+CEREAL_SETUP_ARCHIVE_TRAITS(baton::detail::CerealInput, baton::detail::CerealOutput)

@@ -15,9 +15,9 @@
 
 namespace baton {
 
-class OutputArchive;
-
 namespace detail {
+
+class CerealOutput;
 
 /// How a type travels.
 enum class Kind : std::uint8_t {
@@ -68,7 +68,7 @@ auto describe() {
     return Described<Kind::container, typename T::value_type>{};
   } else if constexpr (!std::is_class_v<T> || !std::is_default_constructible_v<T>) {
     return Described<Kind::unsupported>{};
-  } else if constexpr (cereal::traits::is_output_serializable<T, OutputArchive>::value) {
+  } else if constexpr (cereal::traits::is_output_serializable<T, CerealOutput>::value) {
     return Described<Kind::custom>{};
   } else if constexpr (std::is_aggregate_v<T>) {
     if constexpr (countFields<T>() <= kMaxFields) {

@@ -76,9 +76,18 @@ class ShapeArchive : public cereal::OutputArchive<ShapeArchive> {
     if constexpr (kKindOf<T> == Kind::plain) {
       addParts(typename Anatomy<T>::Parts{});
     } else if constexpr (cereal::traits::is_output_serializable<T, ShapeArchive>::value) {
-      Cereal::operator()(*std::make_unique<T>());
+      addFieldsOf(*std::make_unique<T>());
     }
     leave();
+  }
+
+  /// With a new archive, for the reason given at kIsVersioned.
+  template <class T>
+  void addFieldsOf(const T& value) {
+    ShapeArchive inner;
+    inner.enclosing_ = enclosing_;
+    inner.Cereal::operator()(value);
+    text_ += inner.text_;
   }
 
   template <class T>
@@ -87,7 +96,7 @@ class ShapeArchive : public cereal::OutputArchive<ShapeArchive> {
       Cereal::operator()(value);
     } else if constexpr (BaseClassWrapper<T>) {
       word("{");
-      Cereal::operator()(value);
+      addFieldsOf(value);
       text_ += '}';
     } else {
       add<T>();

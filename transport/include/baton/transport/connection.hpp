@@ -56,6 +56,8 @@ class Connection final : public Watcher, private FrameSink {
   }
   /// Frames queued during a turn of the loop leave together at its end.
   void flush(Flush urgency = Flush::normal);
+  /// `flush`, if that would only leave it to the end of this turn; safe under a lock. Otherwise false.
+  bool flushWithTurn();
   /// Has `onDrained` called when less than half of kHighWater is unsent.
   void notifyWhenDrained();
   void pauseReading(bool paused);
@@ -129,6 +131,7 @@ class Connection final : public Watcher, private FrameSink {
   Output writeLocked();
   Result<Output> drainQueue();
   void prefetchThenWrite();
+  [[nodiscard]] bool hasFullBatch() const;
   bool followsClosely();
 
   std::shared_ptr<TransportContext> context_;

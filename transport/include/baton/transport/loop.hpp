@@ -80,6 +80,7 @@ class Loop {
   /// Has the holder run `task`. False if the loop has closed.
   bool post(Function<void()> task);
   /// Has the holder call `onScheduled`. Unless it is `urgent`, a loop that nobody holds is left alone.
+  /// What the call announces has to be guarded by a lock or sequentially consistent.
   void schedule(Watcher& watcher, bool urgent = true);
   /// Ends the current `sleep`, or else the next.
   void interrupt();
