@@ -23,6 +23,8 @@ function(baton_test name)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE baton_test_support ${ARGN})
   baton_configure(${name}_test)
+  # The libraries under test are optimised; optimising the tests too would triple the time to build them.
+  target_compile_options(${name}_test PRIVATE -O0)
   doctest_discover_tests(${name}_test TEST_SPEC ${test_filter} TEST_PREFIX "${name}: " PROPERTIES TIMEOUT 120)
 endfunction()
 
