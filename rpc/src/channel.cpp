@@ -11,6 +11,9 @@ namespace {
 
 /// Reading stops while more than this waits for the handler.
 constexpr std::size_t kMostQueued = 4 << 20;
+/// Spark asks for everything at once, so this much waits for each of its connections. The socket's buffer keeps the
+/// link busy meanwhile.
+constexpr std::uint64_t kMostUnsent = 1 << 20;
 /// So many events are handled before the endpoint's other work gets a turn.
 constexpr int kEventsPerTurn = 256;
 
@@ -139,9 +142,9 @@ void ChannelState::wake(std::unique_lock<std::mutex>& lock) {
 void ChannelState::drain() {
   std::unique_lock lock(mutex_);
   for (int i = 0; i < kEventsPerTurn && !events_.empty() && !paused_; ++i) {
-    if (accepted_ && connection_->isCongested()) {
+    if (accepted_ && connection_->unsent() > kMostUnsent) {
       draining_ = false;
-      return connection_->notifyWhenDrained();
+      return connection_->notifyWhenDrained(kMostUnsent / 2);
     }
     Event event = std::move(events_.front());
     events_.pop_front();
@@ -197,11 +200,11 @@ Future<void> ChannelState::ready() {
   const std::scoped_lock lock(mutex_);
   if (ended_) {
     promise.complete(failure(*ended_));
-  } else if (connection_->unsent() <= transport::Connection::kHighWater / 2) {
+  } else if (connection_->unsent() <= kMostUnsent / 2) {
     promise.complete({});
   } else {
     readyWaiters_.push_back(std::move(promise));
-    connection_->notifyWhenDrained();
+    connection_->notifyWhenDrained(kMostUnsent / 2);
   }
   return future;
 }

@@ -67,7 +67,7 @@ void Connection::serveOutput() {
   if (output_ == Output::more) loop_->schedule(*this);
   if (output_ == Output::needsRing && usesRing()) loop_->startProbing(*this);
   updateInterest();
-  if (wantsDrained_ && unsent() <= kHighWater / 2 && wantsDrained_.exchange(false)) handler_->onDrained();
+  if (wantsDrained_ && unsent() <= drainedLevel_ && wantsDrained_.exchange(false)) handler_->onDrained();
 }
 
 Connection::Output Connection::writeLocked() {
@@ -133,7 +133,8 @@ bool Connection::isDelivering(std::uint64_t position) {
   return position + static_cast<std::uint64_t>(unacknowledged) > bytesSent();
 }
 
-void Connection::notifyWhenDrained() {
+void Connection::notifyWhenDrained(std::uint64_t level) {
+  drainedLevel_ = level;
   if (!wantsDrained_.exchange(true)) loop_->schedule(*this);
 }
 

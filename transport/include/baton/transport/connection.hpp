@@ -58,8 +58,8 @@ class Connection final : public Watcher, private FrameSink {
   void flush(Flush urgency = Flush::normal);
   /// `flush`, if that would only leave it to the end of this turn; safe under a lock. Otherwise false.
   bool flushWithTurn();
-  /// Has `onDrained` called when less than half of kHighWater is unsent.
-  void notifyWhenDrained();
+  /// Has `onDrained` called when no more than `level` is unsent.
+  void notifyWhenDrained(std::uint64_t level = kHighWater / 2);
   void pauseReading(bool paused);
   /// Sends what is queued, ends the stream, and closes when the peer does or stops taking bytes.
   void finish();
@@ -171,6 +171,7 @@ class Connection final : public Watcher, private FrameSink {
   std::atomic<bool> paused_{false};
   std::atomic<bool> finishing_{false};
   std::atomic<bool> wantsDrained_{false};
+  std::atomic<std::uint64_t> drainedLevel_{0};
   std::atomic<std::uint64_t> received_{0};
   std::atomic<std::uint64_t> receivedAtLastFlush_{0};
   std::atomic<TimePoint> lastFlush_{};
