@@ -77,6 +77,8 @@ Setter into(T& target, Parse parse) {
 std::uint64_t parseSize(const std::string& text);
 /// `200ms`, `5s`, `1.5m`, `2h`. A bare number is seconds.
 Duration parseDuration(const std::string& text);
+/// A directory's name, which is not empty.
+std::string parseDirectory(const std::string& text);
 /// A whole number from `least` to `most`.
 std::function<int(const std::string&)> numberFrom(int least, int most);
 

@@ -17,6 +17,7 @@ void addSubcommands(Command& baton) {
   addRemove(baton);
   addPing(baton);
   addKeygen(baton);
+  addShuffleService(baton);
 }
 
 void prepareProcess() {

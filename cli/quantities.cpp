@@ -54,4 +54,10 @@ std::function<int(const std::string&)> numberFrom(int least, int most) {
   };
 }
 
+std::string parseDirectory(const std::string& text) {
+  // An unset variable in a script must not turn a durable store into one in memory.
+  if (text.empty()) throw UsageError("it is empty");
+  return text;
+}
+
 }  // namespace baton::cli

@@ -14,12 +14,6 @@ struct ServeArguments {
   BlockManagerConfig store;
 };
 
-std::string parseDirectory(const std::string& text) {
-  // An unset variable in a script must not turn a durable store into one in memory.
-  if (text.empty()) throw UsageError("it is empty");
-  return text;
-}
-
 int serve(const ServeArguments& arguments) {
   if (arguments.store.diskQuota && arguments.store.directory.empty()) throw UsageError("--disk-quota needs --dir");
   const RpcEnvConfig config = arguments.common.config("baton-serve");

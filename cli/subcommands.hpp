@@ -12,5 +12,6 @@ void addList(Command& baton);
 void addRemove(Command& baton);
 void addPing(Command& baton);
 void addKeygen(Command& baton);
+void addShuffleService(Command& baton);
 
 }  // namespace baton::cli
