@@ -62,7 +62,8 @@ void ReplyQueue::work(bool onPool) {
       try {
         if (!sendPart(*chunk)) continue;
       } catch (...) {
-        const Error error = currentError(ErrorCode::remote);
+        const Error error = currentError(ErrorCode::remote)
+                                .within(chunk->name.empty() ? "chunk " + chunk->request.chunk.name() : chunk->name);
         if (midStream_) {
           // Bytes that were announced cannot be taken back, so hanging up is the only way to say no.
           served_->env->config().logger.write(LogLevel::warning, error.within("stream a block to Spark").what());

@@ -14,6 +14,7 @@ struct ChunkReply {
   std::shared_ptr<const blocks::BlockStream> stream{};
   std::size_t first = 0;
   std::size_t end = 0;
+  std::string name{};  ///< For errors, where it is known.
 };
 
 /// The replies of one connection to a block store, sent in order. Blocks are read and checked only as fast as the peer

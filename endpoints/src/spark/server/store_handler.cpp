@@ -24,9 +24,13 @@ class StoreHandler final : public RequestHandler {
   }
 
  private:
-  /// Of a stream in batch mode: where each chunk's blocks start, and last where the final one's end. A chunk has the
-  /// block that is named for its whole run of partitions, if there is one, and else the partitions that follow that.
-  using Runs = std::vector<std::size_t>;
+  /// A chunk in batch mode. It is the block named for the whole run of partitions, if the store has that, and else
+  /// the partitions themselves, which follow it in the stream.
+  struct Run {
+    ShuffleBlock chunk;
+    std::size_t whole = 0;
+  };
+  using Runs = std::vector<Run>;
 
   void send(Frame frame) override { replies_->push(std::move(frame)); }
 
@@ -35,8 +39,7 @@ class StoreHandler final : public RequestHandler {
     if (const auto* request = std::get_if<FetchShuffleBlocks>(&message)) return openShuffle(requestId, *request);
     auto* upload = std::get_if<UploadBlock>(&message);
     if (upload == nullptr) {
-      throw Error(ErrorCode::badMessage,
-                  "this block server does not take " + nameOf(message) + ", as baton shuffle-service does");
+      throw Error(ErrorCode::badMessage, "this block server does not take " + nameOf(message));
     }
     onUploadStream(requestId, {std::move(upload->blockId), upload->metadata}, upload->data.size());
     if (upload_) append(std::move(upload->data), true);
@@ -47,24 +50,23 @@ class StoreHandler final : public RequestHandler {
     Runs runs;
     for (const ShuffleBlock& chunk : chunksOf(request)) {
       orThrow(server_.checkIdCount(ids.size() + chunk.partitions()));
-      if (request.batch) runs.push_back(ids.size());
+      if (request.batch) runs.push_back({chunk, ids.size()});
       ids.push_back(chunk.id());
       for (std::int32_t reduceId = chunk.reduceId; request.batch && reduceId < chunk.end(); ++reduceId) {
         ids.push_back(ShuffleBlock{chunk.mapId, chunk.shuffleId, reduceId}.id());
       }
     }
-    if (!runs.empty()) runs.push_back(ids.size());
     open(requestId, std::move(ids), std::move(runs));
   }
 
   void open(std::int64_t requestId, std::vector<std::string> ids, Runs runs = {}) {
     const StreamHandle handle{static_cast<std::int64_t>(blocks::randomId() >> 1),
-                              static_cast<std::int32_t>(runs.empty() ? ids.size() : runs.size() - 1)};
+                              static_cast<std::int32_t>(runs.empty() ? ids.size() : runs.size())};
     auto answer = [replies = replies_, requestId, handle, needsAll = runs.empty()](const blocks::BlockStream& stream,
-                                                                                   std::span<const std::string>) {
+                                                                                   std::span<const std::string> names) {
       for (std::size_t index = 0; needsAll && index < stream.size(); ++index) {
         if (stream[index]) continue;
-        replies->push(refusalOf(requestId, stream[index].error()));
+        replies->push(refusalOf(requestId, stream[index].error().within(blocks::nameOf(names[index]))));
         return false;
       }
       replies->push(responseTo(requestId, encode(handle)));
@@ -79,11 +81,13 @@ class StoreHandler final : public RequestHandler {
     const auto index = static_cast<std::size_t>(request.chunk.index);
     auto runs = runs_.extract(request.chunk.streamId);
     ChunkReply reply{request, orThrow(server_.findStream(owner_, streamId)), index, index + 1};
-    const std::size_t chunks = runs ? runs.mapped().size() - 1 : reply.stream->size();
+    const std::size_t chunks = runs ? runs.mapped().size() : reply.stream->size();
     if (runs && index < chunks) {
-      const std::size_t whole = runs.mapped()[index];
-      std::tie(reply.first, reply.end) =
-          (*reply.stream)[whole] ? std::pair(whole, whole + 1) : std::pair(whole + 1, runs.mapped()[index + 1]);
+      const Run& run = runs.mapped()[index];
+      const bool joined = !(*reply.stream)[run.whole];
+      reply.first = joined ? run.whole + 1 : run.whole;
+      reply.end = reply.first + (joined ? run.chunk.partitions() : 1);
+      reply.name = run.chunk.id();
     }
     if (chunks - 1 == index) {
       server_.close(owner_, streamId);
