@@ -12,7 +12,10 @@ from driver import report
 from driver.launch import ROOT, Context, MeasurementError
 from driver.model import Results, Workload
 from driver.sweep import SWEEP
-from driver.workloads import STANDARD
+from driver.workloads import STANDARD as CORE
+from shuffle.workloads import SHUFFLE
+
+STANDARD = CORE + SHUFFLE
 
 
 def setting(text: str) -> tuple[str, object]:

@@ -34,6 +34,8 @@ COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "each_us": ("Time each, µs", rounded),
     "each_bytes": ("Memory each, B", rounded),
     "seconds": ("Seconds", rounded),
+    "server_cpu_per_gb": ("Server's CPU, s per GB", rounded),
+    "ready_ms": ("Ready in, ms", rounded),
     "open_seconds": ("Opening, s", rounded),
 }
 

@@ -20,7 +20,8 @@ def java(context: Context) -> Command:
     home = context.output([ROOT / "test/spark/spark-home.sh"]).strip()
     jars, classes = f"{home}/jars/*", context.scratch / "classes"
     if not classes.exists():
-        sources = [ROOT / "bench/peers/RpcBench.java", ROOT / "test/spark/SparkPeer.java"]
+        sources = [ROOT / "bench/peers/RpcBench.java", ROOT / "bench/shuffle/ShuffleBench.java",
+                   *ROOT.glob("test/spark/*Peer.java")]
         context.output(["javac", "-proc:none", "-Xlint:all,-path,-classfile", "-Werror",
                         "-cp", jars, "-d", classes, *sources])
     return ["env", "SPARK_LOCAL_IP=127.0.0.1", "java", *JVM_OPTIONS, "-cp", f"{classes}:{jars}",

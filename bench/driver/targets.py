@@ -113,8 +113,17 @@ def footprint_targets() -> Iterator[Target]:
                  figure("footprint", "Baton, compiling the hello client at -O2", "seconds"), most=3)
 
 
+def shuffle_targets() -> Iterator[Target]:
+    for name, size, cpu_share in (("shuffle-16k", "16 KiB", 0.333), ("shuffle-1m", "1 MiB", 1)):
+        title = f"Shuffle service, {size}"
+        yield Target(f"{title}: rate over Spark's", ratio(name, "rate", "Baton", "Spark"), least=1)
+        yield Target(f"{title}: CPU over Spark's", ratio(name, "server_cpu_per_gb", "Baton", "Spark"), most=cpu_share)
+        yield Target(f"{title}: peak memory, MiB", figure(name, "Baton", "server_peak_bytes", 1 << 20), most=20)
+    yield Target("Shuffle service: ready in, ms", figure("shuffle-16k", "Baton", "ready_ms"), most=50)
+
+
 TARGETS = [*latency_targets(), *throughput_targets(), *sorted(block_targets(), key=lambda target: target.title[:2]),
-           *actor_targets(), *store_targets(), *footprint_targets()]
+           *actor_targets(), *store_targets(), *footprint_targets(), *shuffle_targets()]
 
 
 def verdicts(results: Results) -> Iterator[tuple[Target, float]]:

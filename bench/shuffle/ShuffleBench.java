@@ -1,0 +1,97 @@
+// Spark's own client, fetching shuffle partitions from the external shuffle service on a port.
+//
+//   ShuffleBench PORT SERVER_PID DIR SIZE WARMUP_SECONDS SECONDS
+//
+// DIR gets the maps' files unless it has them, so that several services can be given the same ones.
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+
+public final class ShuffleBench {
+  private static final int PARTITIONS = 16;
+  // A reducer keeps five requests in flight, each for a fifth of spark.reducer.maxSizeInFlight.
+  private static final int REQUESTS_IN_FLIGHT = 5;
+  private static final int REQUEST_BYTES = (48 << 20) / REQUESTS_IN_FLIGHT;
+
+  private final ShufflePeer.Client client;
+  private final int size;
+  private final int maps;
+  private final Queue<CompletableFuture<Void>> inFlight = new ArrayDeque<>();
+  private int requests;
+
+  private ShuffleBench(int port, Path dir, int size) throws Exception {
+    this.size = size;
+    maps = Math.max(1, Math.min(REQUEST_BYTES / size, 1000));
+    boolean written = Files.exists(dir);
+    ShufflePeer.Layout layout = new ShufflePeer.Layout(dir);
+    int[] sizes = new int[PARTITIONS];
+    Arrays.fill(sizes, size);
+    for (int map = 0; map < maps && !written; map++) layout.writeMap(map, sizes);
+    client = new ShufflePeer.Client(port, layout);
+  }
+
+  public static void main(String[] a) {
+    int code = 0;
+    try {
+      SparkPeer.logToStderr();
+      new ShuffleBench(Integer.parseInt(a[0]), Path.of(a[2]), Integer.parseInt(a[3]))
+          .measure(Long.parseLong(a[1]), Double.parseDouble(a[4]), Double.parseDouble(a[5]));
+    } catch (Exception e) {
+      e.printStackTrace();
+      code = 1;
+    }
+    System.exit(code);
+  }
+
+  private void measure(long serverPid, double warmupSeconds, double seconds) throws Exception {
+    verify();
+    fetchFor(warmupSeconds);
+    double cpuBefore = SparkPeer.cpuSeconds(serverPid);
+    long start = System.nanoTime();
+    long blocks = fetchFor(seconds);
+    double elapsed = (System.nanoTime() - start) / 1e9;
+    double cpu = SparkPeer.cpuSeconds(serverPid) - cpuBefore;
+    verify();
+    System.out.printf(Locale.ROOT, "{\"rate\": %f, \"bytes_per_second\": %f, \"server_cpu_per_gb\": %f}%n",
+        blocks / elapsed, blocks * size / elapsed, cpu / (blocks * size / 1e9));
+  }
+
+  /** What one reducer asks for: its partition of every map. */
+  private String[] idsOf(int partition) {
+    String[] ids = new String[maps];
+    Arrays.setAll(ids, map -> "shuffle_0_" + map + "_" + partition);
+    return ids;
+  }
+
+  /** Returns the number of blocks fetched. */
+  private long fetchFor(double seconds) throws Exception {
+    long rounds = SparkPeer.repeat(() -> {
+      inFlight.add(client.fetch(ShufflePeer.EXEC_ID, idsOf(requests++ % PARTITIONS), (id, data) -> {
+        if (data.size() != size) throw new IOException("wrong size of " + id);
+      }));
+      if (inFlight.size() == REQUESTS_IN_FLIGHT) await(inFlight.remove());
+    }, seconds);
+    while (!inFlight.isEmpty()) await(inFlight.remove());
+    return rounds * maps;
+  }
+
+  private void verify() throws Exception {
+    await(client.fetch(ShufflePeer.EXEC_ID, idsOf(1), (id, data) -> {
+      byte[] start = SparkPeer.pattern(2 * size, Integer.parseInt(id.split("_")[2]));
+      if (!Arrays.equals(ShufflePeer.bytesOf(data), Arrays.copyOfRange(start, size, 2 * size))) {
+        throw new IOException("wrong bytes in " + id);
+      }
+    }));
+  }
+
+  private static void await(CompletableFuture<Void> request) throws Exception {
+    request.get(SparkPeer.TIMEOUT_S, TimeUnit.SECONDS);
+  }
+}

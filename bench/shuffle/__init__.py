@@ -1,0 +1,1 @@
+"""Baton's shuffle service beside Spark's."""
