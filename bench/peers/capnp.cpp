@@ -1,4 +1,14 @@
 // Cap'n Proto at its quickest: one event loop at each end, sized messages, and blocks sent without a copy.
+#include <kj/string.h>
+
+#ifdef __clang__
+// Cap'n Proto 0.9's headers use these, and count on C++20 to supply them. clang rightly does not.
+namespace kj {
+inline bool operator==(const char* a, const StringPtr& b) { return StringPtr(a) == b; }
+inline bool operator!=(const char* a, const StringPtr& b) { return StringPtr(a) != b; }
+}  // namespace kj
+#endif
+
 #include "harness/run.hpp"
 #include "peer.capnp.h"
 #include "peers/exchange.hpp"
