@@ -72,7 +72,7 @@ void Dispatcher::stop() {
     takesReactors_ = false;
   }
   for (const auto& reactor : reactors()) reactor->close();
-  sleepUntil([this] { return std::ranges::all_of(reactors(), &Reactor::isClosed); });
+  closer_.sleepUntil([this] { return std::ranges::all_of(reactors(), &Reactor::isClosed); });
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
@@ -131,14 +131,12 @@ bool Dispatcher::hasPassed(TimePoint deadline) const {
 TimerId Dispatcher::startTimer(TimePoint due, Function<void()> action) {
   bool isFirst = false;
   const TimerId timer = timers_.add(due, std::move(action), isFirst);
-  if (isFirst) pokeStandby();
+  if (isFirst && !clock_) pokeStandby();
   return timer;
 }
 
-void Dispatcher::fireTimers() {
-  ++firing_;
-  timers_.fire(now());
-  --firing_;
+void Dispatcher::lookForInput() {
+  for (const auto& reactor : reactors()) reactor->loop().interrupt();
 }
 
 void Dispatcher::pokeStandby() {
@@ -150,7 +148,7 @@ void Dispatcher::pokeStandby() {
 void Dispatcher::standBy() {
   TimePoint nextLook{};
   while (true) {
-    fireTimers();
+    if (!clock_) fireTimers();
     const TimePoint monotonic = std::chrono::steady_clock::now();
     if (!standbyParked_ && monotonic >= nextLook) {
       nextLook = lookAtLoops(monotonic);
@@ -175,9 +173,10 @@ TimePoint Dispatcher::lookAtLoops(TimePoint now) {
 }
 
 std::optional<std::uint64_t> Dispatcher::restingAt() const {
-  if (timers_.next() <= now() || firing_ > 0) return std::nullopt;
+  const std::optional<std::uint64_t> closerAt = closer_.restingAt();
+  if (!closerAt) return std::nullopt;
   const ThreadPool::Load load = pool_.load();
-  std::uint64_t activity = load.started;
+  std::uint64_t activity = load.started + *closerAt;
   long resting = waiting_;
   for (const auto& reactor : reactors()) {
     if (reactor->isClosed()) continue;
@@ -187,14 +186,6 @@ std::optional<std::uint64_t> Dispatcher::restingAt() const {
   }
   if (static_cast<long>(load.jobs) > resting) return std::nullopt;
   return activity;
-}
-
-bool sleepUntil(const Function<bool()>& condition, TimePoint deadline) {
-  for (std::chrono::microseconds pause = 10us; !condition(); pause = std::min<decltype(pause)>(pause * 3 / 2, 2ms)) {
-    if (std::chrono::steady_clock::now() >= deadline) return false;
-    std::this_thread::sleep_for(pause);
-  }
-  return true;
 }
 
 }  // namespace baton::detail

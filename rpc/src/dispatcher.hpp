@@ -3,6 +3,7 @@
 #include <baton/rpc/clock.hpp>
 #include <baton/rpc/rpc_env_config.hpp>
 
+#include "closer.hpp"
 #include "reactor.hpp"
 #include "thread_pool.hpp"
 #include "timer_queue.hpp"
@@ -59,9 +60,13 @@ class Dispatcher final : public Executor, public Clocked {
   [[nodiscard]] bool hasSpareCores() const { return cores_ > 1; }
   /// With a clock stepped by hand, the loops keep their attendants, so that rest can be told.
   [[nodiscard]] bool letsWaitersDrive() const { return clock_ == nullptr; }
+  /// Null unless it is stepped by hand.
+  [[nodiscard]] Clock* clock() const { return clock_.get(); }
+  [[nodiscard]] Closer& closer() { return closer_; }
 
   [[nodiscard]] TimePoint nextTimer() const override { return timers_.next(); }
-  void fireTimers() override;
+  void fireTimers() override { timers_.fire(now()); }
+  void lookForInput() override;
   [[nodiscard]] std::optional<std::uint64_t> restingAt() const override;
 
  private:
@@ -78,7 +83,7 @@ class Dispatcher final : public Executor, public Clocked {
   ThreadPool pool_;
   TimerQueue timers_;
   std::atomic<int> waiting_{0};
-  std::atomic<int> firing_{0};
+  Closer closer_{*this};
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Reactor>> reactors_;  // Never resized; filled as they are needed.
@@ -91,8 +96,5 @@ class Dispatcher final : public Executor, public Clocked {
   bool stopping_ = false;
   std::atomic<bool> standbyParked_{false};
 };
-
-/// Sleeps, briefly at first, until `condition()` holds or the monotonic clock passes `deadline`. For shutdown only.
-bool sleepUntil(const Function<bool()>& condition, TimePoint deadline = kNever);
 
 }  // namespace baton::detail

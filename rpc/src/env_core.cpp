@@ -86,6 +86,7 @@ EnvCore::EnvCore(RpcEnvConfig config)
       transport_(makeTransport(config_)),
       dispatcher_(std::make_shared<Dispatcher>(config_)),
       budget_(config_.inboxBytes) {
+  terminated_->source = std::make_shared<PromiseSource>(dispatcher_);
   if (config_.port) server_ = std::make_unique<Server>(*this);
   localCaller_.address = localCaller_.peer = server_ ? server_->advertised() : RpcAddress(config_.host, 0);
   actorSystem_ = std::make_unique<ActorSystem>();

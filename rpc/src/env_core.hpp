@@ -101,8 +101,7 @@ class EnvCore : public std::enable_shared_from_this<EnvCore> {
   std::mutex mutex_;
   std::weak_ptr<Sender> sleeps_;
   std::thread closer_;
-  std::condition_variable terminatedWake_;
-  bool terminated_ = false;
+  const std::shared_ptr<FutureState<void>> terminated_ = std::make_shared<FutureState<void>>();
 };
 
 }  // namespace baton::detail

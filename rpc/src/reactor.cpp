@@ -241,6 +241,7 @@ bool Reactor::isOwnThread() const { return Dispatcher::ofThisThread() != nullptr
 void Reactor::offload(Function<void()> work) { dispatcher_.runOnPool(JobList(makeJob(std::move(work)))); }
 
 void Reactor::detach(Function<void()> work) {
+  if (dispatcher_.clock() != nullptr) return offload(std::move(work));  // There it counts against rest.
   try {
     std::thread(std::move(work)).detach();
   } catch (const std::system_error& error) {

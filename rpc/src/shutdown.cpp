@@ -1,4 +1,4 @@
-// How an RpcEnv ends. Every wait here is bounded on the monotonic clock, except for the user's own code to return.
+// How an RpcEnv ends. Every wait here is bounded by its clock, except for the user's own code to return.
 #include "env_core.hpp"
 #include "outbox.hpp"
 #include "server.hpp"
@@ -15,8 +15,6 @@ constexpr auto kSettling = 20ms;
 constexpr auto kLastAsks = 250ms;
 /// A peer that takes no bytes for this long is not waited for, unless sends to it would be lost.
 constexpr auto kLinger = 250ms;
-
-TimePoint soon(Duration span) { return span.after(std::chrono::steady_clock::now()); }
 
 /// Work may move from one endpoint to another during a pass, so two have to agree.
 class IdleCheck {
@@ -53,7 +51,9 @@ bool EnvCore::acceptsWhileEnding(bool ask) const {
 
 bool EnvCore::beginEnding() {
   Phase running = Phase::running;
-  return phase_.compare_exchange_strong(running, Phase::draining);
+  if (!phase_.compare_exchange_strong(running, Phase::draining)) return false;
+  dispatcher_->closer().setBusy(true);
+  return true;
 }
 
 void EnvCore::endOnOwnThread(bool graceful) {
@@ -69,12 +69,16 @@ void EnvCore::destroy() {
   const bool ownThread = Dispatcher::ofThisThread() == dispatcher_.get();
   std::unique_lock lock(mutex_);
   const bool begins = beginEnding();
-  if (begins && ownThread) endOnOwnThread(false);
+  // This thread may be the one that steps the clock.
+  const bool endsHere = begins && !ownThread && !config_.clock;
+  if (begins && !endsHere) endOnOwnThread(false);
   std::thread closer = std::move(closer_);
   lock.unlock();
   if (ownThread) return closer.joinable() ? closer.detach() : void();
   Reactor::leaveCurrentUnless(nullptr);
-  begins ? end(false) : closer.join();
+  if (endsHere) return end(false);
+  terminated_->wait();
+  closer.join();
 }
 
 void EnvCore::awaitTermination() {
@@ -82,12 +86,12 @@ void EnvCore::awaitTermination() {
     throw Error(ErrorCode::deadlock, "awaitTermination() on a thread of the RpcEnv would wait for itself");
   }
   startAccepting();
-  std::unique_lock lock(mutex_);
-  terminatedWake_.wait(lock, [this] { return terminated_; });
+  terminated_->wait();
 }
 
 void EnvCore::end(bool graceful) {
-  const TimePoint deadline = soon(config_.drainTimeout);
+  Closer& closer = dispatcher_->closer();
+  const TimePoint deadline = closer.soon(config_.drainTimeout);
   if (server_) server_->stop();
   letEndpointsFinish(graceful, deadline);
   phase_ = Phase::closed;
@@ -96,26 +100,26 @@ void EnvCore::end(bool graceful) {
   actorSystem_.reset();
   transport_->pool.trim();
   transport_->pool.trim();
-  const std::scoped_lock lock(mutex_);
-  terminated_ = true;
-  terminatedWake_.notify_all();
+  terminated_->complete();
+  closer.setBusy(false);
 }
 
 void EnvCore::letEndpointsFinish(bool graceful, TimePoint deadline) {
-  sleepUntil(IdleCheck(endpoints_, graceful), graceful ? deadline : std::min(deadline, soon(kSettling)));
+  Closer& closer = dispatcher_->closer();
+  closer.sleepUntil(IdleCheck(endpoints_, graceful), graceful ? deadline : std::min(deadline, closer.soon(kSettling)));
   endpoints_.stopAll();
   if (!graceful) stopPendingCalls();
 
   const auto onlyVerifierLeft = [this] { return endpoints_.countUnfinished() == 1; };
-  sleepUntil(onlyVerifierLeft, graceful ? std::max(deadline, soon(kLastAsks)) : soon(kLastAsks));
+  closer.sleepUntil(onlyVerifierLeft, graceful ? std::max(deadline, closer.soon(kLastAsks)) : closer.soon(kLastAsks));
   phase_ = Phase::sendsOnly;
   stopPendingCalls();
-  if (!sleepUntil(onlyVerifierLeft, deadline)) {
+  if (!closer.sleepUntil(onlyVerifierLeft, deadline)) {
     for (const auto& inbox : endpoints_.unfinished()) inbox->skipQueued();
-    sleepUntil(onlyVerifierLeft);
+    closer.sleepUntil(onlyVerifierLeft);
   }
   endpoints_.stop(*endpoints_.find(RpcEndpointVerifier::kName));
-  sleepUntil([this] { return endpoints_.countUnfinished() == 0; });
+  closer.sleepUntil([this] { return endpoints_.countUnfinished() == 0; });
 }
 
 void EnvCore::stopPendingCalls() {
@@ -123,21 +127,22 @@ void EnvCore::stopPendingCalls() {
 }
 
 void EnvCore::closeConnections(TimePoint deadline) {
+  Closer& closer = dispatcher_->closer();
   // Sends from `onStop` get their chance although the endpoints have used up the time.
-  deadline = std::max(deadline, soon(kLinger));
+  deadline = std::max(deadline, closer.soon(kLinger));
   const auto outboxes = peers_.outboxes();
   const auto holdsSends = [&](bool orOnTheWay) {
     return std::ranges::any_of(outboxes, [&](const auto& outbox) { return outbox->holdsSends(orOnTheWay); });
   };
-  sleepUntil([&] { return !holdsSends(false); }, deadline);
+  closer.sleepUntil([&] { return !holdsSends(false); }, deadline);
   for (const auto& outbox : outboxes) outbox->abandon();
 
   for (const auto& connection : connections_.living()) connection->finish();
   std::uint64_t written = 0;
   do {
     written = transport_->lingeringBytes;
-    if (sleepUntil([this] { return transport_->connections == 0; }, soon(kLinger))) return;
-  } while ((transport_->lingeringBytes != written || holdsSends(true)) && std::chrono::steady_clock::now() < deadline);
+    if (closer.sleepUntil([this] { return transport_->connections == 0; }, closer.soon(kLinger))) return;
+  } while ((transport_->lingeringBytes != written || holdsSends(true)) && dispatcher_->now() < deadline);
 }
 
 }  // namespace baton::detail

@@ -89,7 +89,7 @@ void ThreadPool::stop() {
 
 ThreadPool::Load ThreadPool::load() const {
   const std::scoped_lock lock(mutex_);
-  return {workers_.size(), running_ + attendants_.size() + jobs_.size(), started_};
+  return {workers_.size(), running_ + attendants_.size() + (isFull() ? 0 : jobs_.size()), started_};
 }
 
 }  // namespace baton::detail

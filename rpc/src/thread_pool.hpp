@@ -36,7 +36,7 @@ class ThreadPool {
 
   struct Load {
     std::size_t threads;
-    std::size_t jobs;  ///< Queued or running.
+    std::size_t jobs;  ///< Running, or about to.
     std::uint64_t started;
   };
   [[nodiscard]] Load load() const;

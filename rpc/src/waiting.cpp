@@ -45,6 +45,8 @@ void FutureCore::wait() {
 
   // A source's executor is always its Dispatcher.
   const auto* dispatcher = static_cast<const Dispatcher*>(source->executor());
+  Clock* clock = dispatcher != nullptr ? dispatcher->clock() : nullptr;
+  if (clock != nullptr && clock->runUntil([this] { return done(); })) return;
   Poller poller(dispatcher != nullptr ? dispatcher->pollTime() : Duration());
   if (drivable != nullptr) drivable->noteWaiter(poller.now());
   while (poller.again()) {
