@@ -82,7 +82,6 @@ std::shared_ptr<PromiseSource> PromiseSource::following(const FutureCore* upstre
   auto source = std::make_shared<PromiseSource>(executor != nullptr ? executor->shared_from_this() : nullptr);
   if (upstream == nullptr) return source;
   source->reactor_ = upstream->source->reactor();
-  source->needs_ = upstream->source->needs();
   return source;
 }
 
