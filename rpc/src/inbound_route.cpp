@@ -56,11 +56,13 @@ void InboundRoute::expectAnswer() {
 void InboundRoute::answer(const Want& want) {
   std::unique_lock lock(lock_);
   const std::size_t window = window_;
+  // Asks that were put aside return no credit until they are answered, which may take one that has yet to come.
+  const bool heldByAsks = charged_ > 0 && want.nextCost > window - charged_;
   lock.unlock();
 
   // With messages still waiting, the endpoint is what is slow, and a larger window would only hold more of them.
   std::size_t wanted = 0;
-  if (want.linkIsIdle && waiting_ == 0) wanted = window < kGrowsFastBelow ? 3 * window : window;
+  if ((want.linkIsIdle || heldByAsks) && waiting_ == 0) wanted = window < kGrowsFastBelow ? 3 * window : window;
   const std::size_t missing = want.nextCost - std::min(want.nextCost, window);
   InboxBudget& budget = session_->env().budget();
   const std::size_t growth = budget.take(name_, std::max(wanted, missing), missing);
@@ -105,7 +107,10 @@ bool InboundRoute::parkIfCongested(Delivery& call) {
 
 /// Null when there is nothing to run now; then the route has stopped parking, or waits for the next drain.
 std::shared_ptr<Delivery> InboundRoute::nextParked() {
+  std::list<std::shared_ptr<Delivery>> dropped;
   std::unique_lock lock(lock_);
+  // They would run after messages that the peer has sent since. Dropping them fails them.
+  if (session_->isSuperseded()) dropped.swap(parked_);
   if (parked_.empty()) {
     parking_ = false;
     return nullptr;
@@ -141,7 +146,8 @@ class InboundRoute::Resumption final : public Job {
  private:
   void run() override {
     ran_ = true;
-    for (int i = 0; i < kUnparkedAtOnce; ++i) {
+    // Those of a closed connection all run now, ahead of what the next one brings.
+    for (int i = 0; i < kUnparkedAtOnce || route_->session_->isClosed(); ++i) {
       const std::shared_ptr<Delivery> call = route_->nextParked();
       if (!call) return;
       if (inbox_->isSerial() && &call->inbox() == inbox_.get()) {

@@ -93,6 +93,7 @@ Result<void> Outbox::enqueue(OutboundQueue& queue, const MessageType& type, cons
   Lock lock(lock_);
   const bool waits = !hasRoom(queue);
   if (Result<void> admitted = admit(lock, queue, terms); !admitted) return admitted;
+  if (session_ && body.totalSize > session_->peer().maxMessageSize) return failure(tooLargeForPeer());
 
   const AskTerms& held = terms != nullptr ? *terms : kOfSend;
   const std::uint64_t ticket = future ? addPending({future, &queue, &type, held.timeout, held.deadline}) : 0;

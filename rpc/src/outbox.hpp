@@ -93,7 +93,9 @@ class Outbox final : public Sender {
   // outbox_connection.cpp: having a connection.
   void ensureConnecting(Aftermath& aftermath);
   void connect();
-  void dropQueued(const Error& error, Aftermath& aftermath);
+  /// Fails the queued messages of `fromSize` bytes or more.
+  void dropQueued(const Error& error, Aftermath& aftermath, std::uint64_t fromSize = 0);
+  [[nodiscard]] Error tooLargeForPeer() const;
   void forgetUnused();
 
   const RpcAddress address_;

@@ -1,4 +1,6 @@
 // How an Outbox gets a connection, and what becomes of its messages when it loses one.
+#include <baton/base/text.hpp>
+
 #include "env_core.hpp"
 #include "outbox.hpp"
 #include "session.hpp"
@@ -53,6 +55,8 @@ void Outbox::onUp(const std::shared_ptr<Session>& session) {
   connecting_ = false;
   backOff_ = {};
   ++connections_;
+  const std::uint64_t largest = session->peer().maxMessageSize;
+  if (largest < env().config().maxMessageSize) dropQueued(tooLargeForPeer(), aftermath, largest + 1);
   for (const auto& [name, queue] : queues_) pump(*queue, aftermath);
 }
 
@@ -87,21 +91,29 @@ void Outbox::onDown(const Error& reason) {
   }
 }
 
-void Outbox::dropQueued(const Error& error, Aftermath& aftermath) {
-  if (queuedSends_ > 0) {
-    const Error lost = error.within(std::to_string(queuedSends_) + " sent to " + address_.toString() + " never left");
-    aftermath.then([this, lost] {
-      env().log(LogLevel::warning, lost);
-      env().endpoints().broadcast([lost, peer = address_](RpcEndpoint& each) { each.onNetworkError(lost, peer); });
-    });
-  }
+Error Outbox::tooLargeForPeer() const {
+  return {ErrorCode::tooLarge,
+          "larger than " + formatBytes(session_->peer().maxMessageSize) + " (the peer's RpcEnvConfig::maxMessageSize)"};
+}
+
+void Outbox::dropQueued(const Error& error, Aftermath& aftermath, std::uint64_t fromSize) {
+  const std::size_t sendsBefore = queuedSends_;
   for (const auto& [name, queue] : queues_) {
-    while (!queue->messages.empty()) {
-      if (const std::uint64_t ticket = queue->messages.front().ticket) failPending(ticket, error, aftermath);
-      dequeue(*queue, queue->messages.begin(), aftermath);
+    for (auto next = queue->messages.begin(); next != queue->messages.end();) {
+      const auto message = next++;
+      if (message->totalSize < fromSize) continue;
+      if (message->ticket != 0) failPending(message->ticket, error, aftermath);
+      dequeue(*queue, message, aftermath);
     }
     announceRoom(*queue, aftermath);
   }
+  const std::size_t sends = sendsBefore - queuedSends_;
+  if (sends == 0) return;
+  aftermath.then(
+      [this, lost = error.within(std::to_string(sends) + " sent to " + address_.toString() + " never left")] {
+        env().log(LogLevel::warning, lost);
+        env().endpoints().broadcast([lost, peer = address_](RpcEndpoint& each) { each.onNetworkError(lost, peer); });
+      });
 }
 
 void Outbox::abandon() {
@@ -113,6 +125,11 @@ void Outbox::abandon() {
 void Outbox::sweep() {
   Aftermath aftermath;
   const Lock lock(lock_);
+  // A window that could not grow may do so now, although none of its asks has been answered.
+  for (const auto& [route, queue] : bound_) {
+    queue->binding.mayWant = true;
+    pump(*queue, aftermath);
+  }
   std::erase_if(bound_, [&](const auto& entry) {
     OutboundQueue& queue = *entry.second;
     OutboundQueue::Binding& binding = queue.binding;

@@ -102,7 +102,7 @@ void RemoteCall::leave() {
 
 void RemoteCall::succeed(const ReplyValue* reply) {
   const EnvCore& env = route_->session().env();
-  OutputArchive archive(env.config().maxMessageSize, &env.buffers());
+  OutputArchive archive(std::min(env.config().maxMessageSize, route_->session().peer().maxMessageSize), &env.buffers());
   if (reply != nullptr) reply->encode(archive, reply->value);
   leave();
   route_->finish(cost_, isAsk());

@@ -246,7 +246,10 @@ void Session::onClose(const Error& reason) {
   for (const std::shared_ptr<Delivery>& call : calls_.all()) call->cancel(ErrorCode::cancelled);
   deliverCollected();
   onDrained();
-  for (const auto& [number, route] : std::exchange(routes_, {})) route->takeBackLoan();
+  for (const auto& [number, route] : std::exchange(routes_, {})) {
+    route->takeBackLoan();
+    route->unpark();
+  }
   lastRoute_.reset();
   collectedFor_.reset();
   if (joined_) {

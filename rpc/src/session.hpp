@@ -39,6 +39,7 @@ class Session final : public transport::Link, public DecodeContext, public std::
   [[nodiscard]] Reactor& reactor() const { return reactor_; }
   [[nodiscard]] CallTable& calls() { return calls_; }
   [[nodiscard]] bool isClosed() const { return closed_; }
+  [[nodiscard]] bool isSuperseded() const { return superseded_; }
   /// Valid once the peer has said hello.
   [[nodiscard]] const Caller& caller() const { return caller_; }
 
@@ -81,7 +82,7 @@ class Session final : public transport::Link, public DecodeContext, public std::
   bool warnedOfLostSends_ = false;
 
   SpinLock lock_;
-  bool superseded_ = false;
+  std::atomic<bool> superseded_{false};  // Set under the lock.
   std::vector<std::shared_ptr<InboundRoute>> parked_;
   std::atomic<bool> closed_{false};
 };

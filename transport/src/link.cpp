@@ -113,6 +113,7 @@ void Link::onOpen() {
   own_.ownEnd = connection_->localAddress();
   own_.otherEnd = connection_->caller().address;
   own_.user = geteuid();
+  own_.maxMessageSize = connection_->context().maxMessageSize;
   if (dials_ && cameBySparkAuth()) throw plainSpark();
   if (dials_) sayHello(FrameType::rpcRequest, kHelloRequestId);
 }

@@ -26,6 +26,7 @@ struct Hello {
   RpcAddress otherEnd{};
   std::uint32_t user = 0;
   std::string ringToken{};  ///< From an acceptor that would take a ring: what the ring has to hold.
+  std::uint64_t maxMessageSize = OutputArchive::kLargest;  ///< The most that the sender takes.
 };
 
 /// The bytes of one serialized value, as they go out: `copied`, then `buffers`.
