@@ -1,0 +1,1 @@
+baton_library(testkit PUBLIC baton::rpc)
