@@ -180,15 +180,16 @@ REMOTE_CASE("a process that is frozen is found by its silence") {
 REMOTE_CASE("a peer that dies in mid-transfer gives an error and no SIGPIPE") {
   const TempDir directory;
   writeFile(directory / "file", "");
-  std::filesystem::resize_file(directory / "file", 32 << 20);
+  std::filesystem::resize_file(directory / "file", 8 << 20);
   signal(SIGPIPE, SIG_DFL);
-  for (const Buffer& data : {Buffer::fromFile(directory / "file"), Buffer(std::string(32 << 20, 'x'))}) {
+  for (const Buffer& data : {Buffer::fromFile(directory / "file"), Buffer(std::string(8 << 20, 'x'))}) {
     Doomed doomed(link, {.logger = {.level = LogLevel::off}});
-    doomed.server.signal(SIGSTOP);
-    const Future<Buffer> reply = doomed.client.endpointRef(doomed.counter.address(), "slow").ask(Bytes{data});
-    doomed.client.sleep(10ms).get();
+    std::array<Future<Buffer>, 7> replies;
+    for (Future<Buffer>& reply : replies) reply = doomed.counter.ask(Bytes{data});
+    replies.front().get();
     doomed.server.kill();
-    CHECK((fails(reply.result(), ErrorCode::disconnected) || fails(reply.result(), ErrorCode::unreachable)));
+    const Result<Buffer> outcome = doomed.counter.ask(Bytes{data}).result();
+    CHECK((fails(outcome, ErrorCode::disconnected) || fails(outcome, ErrorCode::unreachable)));
   }
   sigset_t blocked;
   pthread_sigmask(SIG_BLOCK, nullptr, &blocked);

@@ -165,7 +165,7 @@ CONTRACT_CASE("a handler's asks inherit its deadline until it has answered") {
       };
       if (form.value == afterAnswer) call.reply(0);
       if (form.value == plain || form.value == afterAnswer) askOn();
-      if (form.value == ownTimeout) askOn({.timeout = 10h});
+      if (form.value == ownTimeout) askOn({.timeout = 570min});
       if (form.value == detached) askOn({.detached = true});
       if (form.value == fromTimer) probe.after(0s, askOn);
       if (form.value == fromCallback) next.ask(Number{}).onComplete([askOn](const Result<int>&) { askOn(); });

@@ -254,9 +254,59 @@ TEST_CASE("a peer that reads no replies soon gets no more requests run") {
   handled.waitFor(whileStalled + 10);
 }
 
+TEST_CASE("asks that are put aside get a larger window although the link was busy when they needed it") {
+  constexpr int kAsks = 300;
+  Deferred calls;
+  Pair pair(Link::tcp, {.heartbeatInterval = 1h, .heartbeatTimeout = 10h});
+  pair.serve("barrier", deferTo(calls));
+  pair.serve("sink", [](const Bytes&) { return Buffer(); });
+  Proxy proxy(pair.server().address().port);
+  const RpcEndpointRef sink = pair.client().endpointRef(loopback(proxy.port()), "sink");
+  const RpcEndpointRef barrier = pair.client().endpointRef(loopback(proxy.port()), "barrier");
+  const Bytes large{Buffer(std::string(24 * kMiB, 'x'))};
+  const std::uint64_t before = proxy.passed(Way::toServer);
+  proxy.stall(Way::toServer, kMiB);
+  sink.ask(large);
+  proxy.waitUntilPassed(Way::toServer, before + kMiB);
+  for (int count = 0; count < kAsks; ++count) barrier.ask(Number{});
+  proxy.resume();
+  CHECK(calls.waitFor(kAsks).size() == kAsks);
+}
+
+TEST_CASE("messages held back for a connection that has been replaced do not run after the new one's") {
+  const Buffer reply(std::string(24 * kMiB, 'x'));
+  Events<int> seen;
+  Pair pair(Link::tcp, {.drainTimeout = 20ms});
+  pair.serve(
+      "service", twice, [&](const Bytes&) { return reply; },
+      [&](const Note& note) {
+        std::this_thread::sleep_for(100us);
+        seen.push(note.number);
+      });
+  Proxy proxy(pair.server().address().port);
+  const RpcEndpointRef ref = pair.client().endpointRef(loopback(proxy.port()), "service");
+  ref.send(Note{0, pattern(kMiB)});  // The window grows to fit it.
+  ref.askSync(Number{});
+
+  proxy.stall(Way::toClient);
+  ref.ask(Bytes{});
+  const Future<Buffer> lost = ref.ask(Bytes{});
+  for (int number = 1; number < 800; ++number) ref.send(Note{number});
+  pair.client().sleep(20ms).get();
+  proxy.cut();
+  proxy.resume();
+  lost.result();
+  ref.send(Note{800});
+  ref.askSync(Number{});
+  pair.destroyServer();
+  CHECK(std::ranges::is_sorted(seen.all()));
+  CHECK(seen.all().back() == 800);
+}
+
 TEST_SUITE("slow") {
   REMOTE_CASE("1 GiB offered to a held handler leaves both processes small and nothing vanishes") {
-    constexpr int kNotes = 1 << 20;
+    constexpr int kNotes = 1 << 18;
+    const auto noteOf = [](int number) { return Note{number, std::string(4 * kKiB, 'x')}; };
     Process server(peerCommand("serve", link));
     const RpcAddress address = loopback(server.readPort());
     RpcEnv client(configFor(link, {.outboxBytes = 8 * kMiB}));
@@ -268,12 +318,12 @@ TEST_SUITE("slow") {
     int accepted = 0;
     {
       const DetachedScope neverWait;
-      Note note = padded(0);
+      Note note = noteOf(0);
       for (int offered = 0; offered < kNotes; ++offered) note.number = accepted += counter.trySend(note).has_value();
     }
     CHECK(accepted < kNotes / 16);
     client.endpointRef(address, "switch").askSync(Poke{});
-    for (Note note = padded(accepted); note.number < kNotes; ++note.number) counter.send(note);
+    for (Note note = noteOf(accepted); note.number < kNotes; ++note.number) counter.send(note);
     CHECK(counter.askSync(Number{}) == kNotes);
 
     CHECK(memoryOf(getpid(), "VmHWM") - before < 48 * kMiB);

@@ -94,6 +94,13 @@ REMOTE_CASE("a message past the receiver's lower limit is tooLarge and the link 
     if (!connected) establish(link, client, server.address());
   }
   CHECK(ref.askSync(Echo{"small"}) == "small");
+
+  const RpcEndpointRef mine = client.setupEndpoint("large", [](const Echo&) { return pattern(3 << 20); });
+  server.setupEndpoint("caller", [](const Introduce& message) {
+    CHECK(fails(message.ref.ask(Echo{}).result(), ErrorCode::tooLarge, {"1 MiB"}));
+    return message.ref;
+  });
+  client.endpointRef(server.address(), "caller").askSync(Introduce{mine});
   CHECK(total(client, &PeerStats::reconnects) == 0);
 }
 
@@ -145,7 +152,7 @@ struct ForgedCart {
   static constexpr std::string_view kName = "shop.Cart";
   template <class Archive>
   void serialize(Archive& archive) {
-    if constexpr (std::is_same_v<Archive, OutputArchive>) {
+    if constexpr (std::is_same_v<Archive, detail::CerealOutput>) {
       archive(claimedItems, std::array<char, 18>{});
     } else {
       archive(std::vector<OldItem>{}, 0);

@@ -240,7 +240,7 @@ TEST_CASE("a setting that cannot work is refused by name") {
   CHECK(refusal({.port = 65536}, {"port", "65536"}));
   CHECK(refusal({.host = "0.0.0.0", .port = 0}, {"0.0.0.0", "secret", "insecure"}));
   CHECK(refusal({.maxMessageSize = std::size_t{3} << 30}, {"maxMessageSize"}));
-  CHECK(refusal({.heartbeatInterval = 10s, .heartbeatTimeout = 5s}, {"heartbeat"}));
+  CHECK(refusal({.heartbeatTimeout = 0s}, {"heartbeatTimeout"}));
   CHECK(refusal({.maxThreads = 0}, {"maxThreads"}));
   CHECK(RpcEnv({.port = 0}).address().host == "127.0.0.1");
   CHECK(RpcEnv().address().port == 0);

@@ -229,6 +229,15 @@ TEST_CASE("a shared handle outlives its RpcEnv and refuses work") {
   handle->awaitTermination();
 }
 
+TEST_CASE("an RpcEnv may be made and filled and destroyed on three threads that all live on") {
+  Journal journal;
+  RpcEnv other;
+  auto env = std::make_unique<RpcEnv>();
+  other.offload([&] { startProbe(*env, "service", journal, [](Probe&) {}); }).get();
+  std::jthread([&] { env.reset(); }).join();
+  CHECK(journal.life.all() == Lines{"start", "stop"});
+}
+
 TEST_CASE("two RpcEnvs in one process are independent") {
   RpcEnv second({.port = 0});
   const RpcEndpointRef ref = second.setupEndpoint("service", twice);

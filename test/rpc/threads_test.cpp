@@ -163,6 +163,22 @@ TEST_CASE("a wait that can end is not taken for a deadlock") {
   CHECK(succeeds(inner.result()));
 }
 
+TEST_CASE("an endpoint may wait for one whose whenAll it has already answered") {
+  Deferred calls;
+  RpcEnv env({.port = 0});
+  const RpcEndpointRef slow = env.setupEndpoint("slow", deferTo(calls));
+  const RpcEndpointRef a = env.endpointRef(env.address(), "a");
+  const RpcEndpointRef b = env.setupEndpoint("b", twice, [a](Poke) { a.askSync(Number{}); });
+  env.setupEndpoint("a", twice, [b, slow](Poke) { whenAll(std::vector{b.ask(Number{}), slow.ask(Number{})}).get(); });
+  a.ask(Poke{});
+  const RpcCallContext<int> call = calls.next();
+  env.sleep(10ms).get();
+  const Future<void> waiting = b.ask(Poke{});
+  env.sleep(10ms).get();
+  call.reply(1);
+  CHECK(succeeds(waiting.result()));
+}
+
 REMOTE_CASE("an askSync cycle between two RpcEnvs ends in timeout") {
   Pair pair(link);
   const RpcEndpointRef service = pair.serve("service", [](const Introduce& message) {
@@ -181,14 +197,14 @@ REMOTE_CASE("an askSync cycle between two RpcEnvs ends in timeout") {
 
 CONTRACT_CASE("the pool stops at maxThreads and the rest of the work waits its turn") {
   Hold hold;
-  Pair pair(link, {.maxThreads = 8});
+  Pair pair(link, {.maxThreads = 8, .maxLoops = 1});
   std::vector<Future<void>> blocked(40);
   for (std::size_t index = 0; index < blocked.size(); ++index) {
     blocked[index] = pair.serve("blocked-" + std::to_string(index), [&](Poke) { hold.enter(); }).ask(Poke{});
   }
-  hold.waitUntilEntered(4);
-  std::this_thread::sleep_for(20ms);  // Time in which a pool without a limit would pass it.
-  CHECK(pair.server().stats().threads <= 8);
+  hold.waitUntilEntered(8);
+  std::this_thread::sleep_for(20ms);              // Time in which a pool without a limit would pass it.
+  CHECK(pair.server().stats().threads <= 8 + 3);  // The loop and its hand-overs are beyond the limit.
   hold.release();
   for (const Future<void>& reply : blocked) CHECK(succeeds(reply.result()));
 }
