@@ -84,6 +84,7 @@ void BlockLog::startSegment(std::uint64_t number) {
   directory_.remove(FileKind::index, number);
   try {
     writeHeader(file, SegmentHeader::kSize);
+    file.sync();  // Without a sound header, an unfinished batch would be taken for damage.
     directory_.syncNames(FileKind::segment);
   } catch (const Error&) {
     directory_.remove(FileKind::segment, number);

@@ -136,7 +136,8 @@ bool Committer::applyInMemory(Change& change) {
   if (durable(change.block)) return false;
   while (true) {
     BlockIndex::Entry current = index_.find(change.id);
-    if (durable(current)) return false;
+    // That an id is free is certain only once the log has no batch in doubt.
+    if (durable(current) || (files_ != nullptr && current == nullptr && change.block == nullptr)) return false;
     change.consider(std::move(current));
     const std::scoped_lock lock(mutex_);
     if (closed_ || idsInBatch_.contains(change.id)) return false;
