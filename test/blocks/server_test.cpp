@@ -24,7 +24,8 @@ blocks::UploadBlock pieceOf(std::uint64_t offset, const Buffer& bytes, bool last
 
 void openStreams(const RpcEndpointRef& endpoint, std::uint64_t count) {
   std::vector<Future<blocks::StreamHandle>> opens;
-  for (std::uint64_t id = 1; id <= count; ++id) opens.push_back(endpoint.ask(OpenBlocks{id, {id == 5 ? "throws" : "a"}}));
+  for (std::uint64_t id = 1; id <= count; ++id)
+    opens.push_back(endpoint.ask(OpenBlocks{id, {id == 5 ? "throws" : "a"}}));
   for (const auto& open : opens) REQUIRE_FALSE(open.get().blocks.at(0).refusal);
 }
 
@@ -124,7 +125,8 @@ TEST_CASE("requests that make no sense are refused and change nothing") {
   RpcEnv client;
   const RpcEndpointRef endpoint = endpointOf(client, server.address);
   openStreams(endpoint, 1);
-  for (const blocks::Range& range : {blocks::Range{1, 0, 0}, {0, 1, kChunkSize}, {0, 0, 5}, {0, UINT64_MAX, 1}, {0, 0, kMiB}}) {
+  for (const blocks::Range& range :
+       {blocks::Range{1, 0, 0}, {0, 1, kChunkSize}, {0, 0, 5}, {0, UINT64_MAX, 1}, {0, 0, kMiB}}) {
     CHECK(endpoint.askSync(FetchRanges{1, {range}}).at(0).refusal.value().code == ErrorCode::invalidArgument);
   }
   CHECK(fails(endpoint.ask(OpenBlocks{1, {"a"}}).result(), ErrorCode::alreadyExists));

@@ -196,7 +196,8 @@ TEST_CASE("the chunks of an attempt that was cut at 60% are ignored when they co
   const auto letThemCome = [&](std::uint64_t done, std::uint64_t /*total*/) {
     if (done > kSize * 0.8) release.open();
   };
-  const Future<void> fetch = client.blocks.fetchBlocks(through(proxy), {"a"}, outcomes.callback(), {.onProgress = letThemCome});
+  const Future<void> fetch =
+      client.blocks.fetchBlocks(through(proxy), {"a"}, outcomes.callback(), {.onProgress = letThemCome});
   held.wait();
   store->put("a", bytesOf(kSize, 2));
   proxy.cut();
@@ -274,7 +275,8 @@ TEST_CASE_FIXTURE(Linked, "blocks come from a replica when a peer is dead or its
   Proxy dying(doomed.address.port);
   const ReservedPort closed;
   const RpcAddress dead("127.0.0.1", closed.port());
-  const Contents expected{{"a", randomBytes(kSize)}, {"b", "only the replica's"}, {"c", "c"}, {"d", randomBytes(kMiB, 4)}};
+  const Contents expected{
+      {"a", randomBytes(kSize)}, {"b", "only the replica's"}, {"c", "c"}, {"d", randomBytes(kMiB, 4)}};
   for (const auto& [id, content] : expected) own->put(id, text(content));
   const auto copies = blocks.uploadToPeers({doomed.address, dead}, "d", text(expected.at("d"))).get();
   CHECK(succeeds(copies.at(0)));

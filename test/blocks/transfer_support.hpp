@@ -121,7 +121,8 @@ class MapStore : public BlockDataManager {
   };
 
   struct Pinned : Block {
-    Pinned(MapStore& owner, std::string name, Stored found) : store(owner), id(std::move(name)), stored(std::move(found)) {}
+    Pinned(MapStore& owner, std::string name, Stored found)
+        : store(owner), id(std::move(name)), stored(std::move(found)) {}
 
     [[nodiscard]] std::uint64_t size() const override { return stored.bytes.size(); }
     [[nodiscard]] std::uint64_t version() const override { return store.versioned ? stored.version : 0; }

@@ -18,7 +18,9 @@ struct Pipe {
     out = UniqueFd(ends[0]);
     in = UniqueFd(ends[1]);
   }
-  void write(std::string_view bytes) const { REQUIRE(::write(in.get(), bytes.data(), bytes.size()) == std::ssize(bytes)); }
+  void write(std::string_view bytes) const {
+    REQUIRE(::write(in.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
+  }
 
   UniqueFd out;
   UniqueFd in;

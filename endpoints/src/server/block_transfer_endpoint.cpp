@@ -17,7 +17,7 @@ constexpr std::size_t kListingPage = 2048;
 template <class M>
 using CallFor = RpcCallContext<typename M::Reply>;
 
-const RpcAddress& ownerOf(const CallInfo& call) { return call.caller().address; }
+const RpcAddress& ownerOf(const CallInfo& call) { return call.caller().peer; }
 
 Refusal toRefusal(const Error& error) { return {error.code(), error.what()}; }
 

@@ -1,1 +1,0 @@
-baton_test(blocks baton::baton)
