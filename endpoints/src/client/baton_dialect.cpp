@@ -22,9 +22,10 @@ class Conversation {
   template <class M, class Callback>
   Future<typename M::Reply> ask(M message, Callback callback) const {
     Future<typename M::Reply> reply = endpoint_.ask(std::move(message), {.timeout = Duration::forever()});
-    // Observing it as an lvalue would copy the reply, and keep its bytes for as long as the Future.
+    // Only for cancelling. An ordinary copy would have the reply copied, and its bytes kept for as long as the Future.
+    Future<typename M::Reply> handle(reply.state());
     std::move(reply).onComplete(std::move(callback));
-    return reply;  // NOLINT(bugprone-use-after-move): it can still be cancelled.
+    return handle;
   }
 
   void close() const {
