@@ -1,5 +1,7 @@
 #include <baton/base/buffer_pool.hpp>
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <mutex>
@@ -10,6 +12,9 @@ namespace {
 
 /// Below this, malloc recycles well enough.
 constexpr std::size_t kSmallestPooled = 32 << 10;
+
+/// Two blocks too large for the shelves are kept beside them, up to this size: enough for the largest message.
+constexpr std::size_t kLargestKept = 160 << 20;
 
 /// Sixteen sizes per doubling waste at most a sixteenth.
 std::size_t shelfSize(std::size_t size) {
@@ -27,6 +32,11 @@ struct BufferPool::Shelves {
 
   MutableBuffer take(std::size_t size) {
     const std::scoped_lock lock(mutex);
+    if (isOversize(size)) {
+      oversizeUsed = true;
+      auto* const match = std::ranges::find(oversize, size, &MutableBuffer::size);
+      return match != oversize.end() ? std::exchange(*match, {}) : MutableBuffer(size);
+    }
     Shelf& shelf = bySize[size];
     shelf.used = true;
     if (shelf.blocks.empty()) return MutableBuffer(size);
@@ -38,17 +48,29 @@ struct BufferPool::Shelves {
 
   void giveBack(MutableBuffer block) {
     const std::scoped_lock lock(mutex);
+    if (isOversize(block.size())) {
+      if (block.size() > kLargestKept) return;
+      if (oversize[0].size() > 0) std::swap(oversize[0], oversize[1]);
+      return std::swap(oversize[0], block);
+    }
     if (block.size() > room) return;
     room -= block.size();
     bySize[block.size()].blocks.push_back(std::move(block));
   }
 
+  [[nodiscard]] bool isOversize(std::size_t size) const { return size > capacity / 2; }
+
+  std::size_t capacity = 0;
   std::mutex mutex;
+  std::array<MutableBuffer, 2> oversize;
+  bool oversizeUsed = false;
   std::map<std::size_t, Shelf> bySize;
   std::size_t room = 0;
 };
 
-BufferPool::BufferPool(std::size_t capacity) : shelves_(std::make_shared<Shelves>()) { shelves_->room = capacity; }
+BufferPool::BufferPool(std::size_t capacity) : shelves_(std::make_shared<Shelves>()) {
+  shelves_->capacity = shelves_->room = capacity;
+}
 
 MutableBuffer BufferPool::allocate(std::size_t size) const {
   if (size < kSmallestPooled) return MutableBuffer(size);
@@ -62,6 +84,7 @@ MutableBuffer BufferPool::allocate(std::size_t size) const {
 
 void BufferPool::trim() const {
   const std::scoped_lock lock(shelves_->mutex);
+  if (!std::exchange(shelves_->oversizeUsed, false)) shelves_->oversize = {};
   for (auto& [size, shelf] : shelves_->bySize) {
     if (std::exchange(shelf.used, false)) continue;
     shelves_->room += size * shelf.blocks.size();

@@ -128,9 +128,9 @@ void Connection::onScheduled() {
 
 bool Connection::probe() {
   if (phase_ != Phase::open) return false;
-  const bool input = !paused_ && ring_->hasBufferedInput();
+  bool input = false;
   const bool room = output_ == Output::needsRing && ring_->hasFreshRoom();
-  if (input) guarded([&] { readSome(); });
+  if (!paused_ && (!usesRing() || ring_->hasBufferedInput())) guarded([&] { input = readSome(); });
   if (room) guarded([&] { serveOutput(); });
   return input || room;
 }

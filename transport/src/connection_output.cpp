@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint64_t kWriteShare = 1 << 20;
 /// So many small frames leave without waiting for the end of the turn, for the peer to start on them.
 constexpr unsigned kFullBatch = 64;
-constexpr unsigned kFullRingBatch = 16;
+constexpr unsigned kFullRingBatch = 32;
 /// Frames from outside the loop that follow each other more closely than this are a burst.
 constexpr std::chrono::microseconds kBurstGap{10};
 

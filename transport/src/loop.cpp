@@ -11,10 +11,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// While only rings are busy, sockets are asked this seldom: asking costs as much as half a call.
+/// While only rings or one socket are busy, epoll is asked this seldom: asking costs as much as half a call.
 constexpr auto kSocketPeriod = 25us;
 /// For this long after a socket was ready, they are asked every time.
 constexpr auto kSocketsBusyFor = 200us;
+/// A socket that was the only one ready this many times in a row is read without asking epoll first.
+constexpr unsigned kFavouriteAfter = 16;
 constexpr std::size_t kStagingSize = 64 << 10;
 
 void check(int status, const char* action) {
@@ -133,7 +135,9 @@ bool Loop::poll(TimePoint now) {
   bool found = false;
   // By index, since a probe may add to the list.
   for (std::size_t i = 0; i < probed_.size(); ++i) found |= probed_[i]->probe();  // NOLINT(modernize-loop-convert)
-  if (!probed_.empty() && now < socketsDue_ && now > socketsBusyUntil_) return found;
+  const bool hasFavourite = streak_ >= kFavouriteAfter;
+  if (hasFavourite) found |= lastReady_->probe();
+  if (now < socketsDue_ && (hasFavourite || (!probed_.empty() && now > socketsBusyUntil_))) return found;
   socketsDue_ = now + kSocketPeriod;
   uv_run(&native_->loop, UV_RUN_NOWAIT);
   if (!dispatchReady()) return found;
@@ -156,6 +160,9 @@ void Loop::sleep() {
 bool Loop::dispatchReady() {
   if (std::exchange(native_->signalled, false)) native_->signalAction();
   if (native_->ready.empty()) return false;
+  Watcher* only = native_->ready.size() == 1 ? native_->ready.front().watcher.get() : nullptr;
+  streak_ = only != nullptr && only == lastReady_ ? std::min(streak_ + 1, kFavouriteAfter) : 0;
+  lastReady_ = only;
   for (const auto& [watcher, events] : native_->ready) {
     if (watcher->poll_ != nullptr) watcher->onReady((events & UV_READABLE) != 0, (events & UV_WRITABLE) != 0);
   }
@@ -197,6 +204,8 @@ bool Loop::adopt(const std::shared_ptr<Watcher>& watcher) {
 
 void Loop::forget(Watcher& watcher) {
   unwatch(watcher);
+  lastReady_ = nullptr;
+  streak_ = 0;
   // Later, since it may be in the middle of a probe.
   post([this, gone = watcher.shared_from_this()] {
     if (std::exchange(gone->probed_, false)) std::erase(probed_, gone);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <limits>
 #include <mutex>
 
@@ -15,6 +16,17 @@ constexpr std::uint64_t kCheckedAtOnce = 1 << 20;
 constexpr std::uint64_t kPrefetchedAtOnce = 4 << 20;
 
 }  // namespace
+
+inline void SendQueue::Bytes::append(std::string_view piece) {
+  if (piece.empty()) return;
+  if (piece.size() > memory_.size() - size_) {
+    MutableBuffer larger(2 * (size_ + piece.size()));
+    view().copy(larger.data(), size_);
+    memory_ = std::move(larger);
+  }
+  std::memcpy(memory_.data() + size_, piece.data(), piece.size());
+  size_ += piece.size();
+}
 
 std::uint64_t SendQueue::append(std::initializer_list<std::string_view> pieces, std::span<const Buffer> buffers) {
   const std::scoped_lock lock(lock_);
@@ -61,11 +73,9 @@ std::uint64_t SendQueue::unsent() const {
 
 void SendQueue::shrink() {
   if (refill()) return;
-  draining_.bytes.shrink_to_fit();
-  draining_.splices.shrink_to_fit();
+  draining_ = {};
   const std::scoped_lock lock(lock_);
-  open_.bytes.shrink_to_fit();
-  open_.splices.shrink_to_fit();
+  if (unsent() == 0) open_ = {};
 }
 
 bool SendQueue::refill() {
@@ -74,10 +84,9 @@ bool SendQueue::refill() {
   draining_.splices.clear();
   bytesWritten_ = nextSplice_ = 0;
   const std::scoped_lock lock(lock_);
-  draining_.bytes.swap(open_.bytes);
-  draining_.splices.swap(open_.splices);
+  std::swap(draining_, open_);
   smallAppends_.store(0, std::memory_order_relaxed);
-  return !draining_.bytes.empty() || !draining_.splices.empty();
+  return draining_.bytes.size() > 0 || !draining_.splices.empty();
 }
 
 const Buffer* SendQueue::fileAtFront() const {
@@ -119,7 +128,7 @@ Result<SendQueue::Stop> SendQueue::writeTo(Stream& stream, std::uint64_t budget,
 }
 
 Result<std::size_t> SendQueue::writeMemory(Stream& stream, std::uint64_t budget) {
-  const std::string_view bytes = draining_.bytes;
+  const std::string_view bytes = draining_.bytes.view();
   if (nextSplice_ == draining_.splices.size())
     return stream.write(std::array{bytes.substr(bytesWritten_, budget)}, false);
 

@@ -47,9 +47,9 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
   virtual void onReady(bool readable, bool writable) = 0;
   /// It was passed to `Loop::schedule`.
   virtual void onScheduled() {}
-  /// Looks for input that no descriptor announces; true if there was any.
+  /// Looks for input without being told of any; true if there was some.
   virtual bool probe() { return false; }
-  /// Has such input announced from now on; false if some is there already.
+  /// Has all input announced by its descriptor from now on; false if some is there already.
   virtual bool stopProbing() { return true; }
   /// The loop is ending.
   virtual void onLoopClosed() = 0;
@@ -125,6 +125,8 @@ class Loop {
   std::unique_ptr<Native> native_;
   std::unordered_set<std::shared_ptr<Watcher>> watchers_;
   std::vector<std::shared_ptr<Watcher>> probed_;
+  Watcher* lastReady_ = nullptr;
+  unsigned streak_ = 0;
   TimePoint socketsDue_{};
   TimePoint socketsBusyUntil_{};
 

@@ -43,8 +43,20 @@ class SendQueue {
     std::size_t at;  ///< The place in `bytes` before which it goes.
     Buffer buffer;
   };
+  /// A string without the checks and the terminator, which cost more than copying a header does.
+  class Bytes {
+   public:
+    [[nodiscard]] std::string_view view() const { return {memory_.data(), size_}; }
+    [[nodiscard]] std::size_t size() const { return size_; }
+    void append(std::string_view piece);
+    void clear() { size_ = 0; }
+
+   private:
+    MutableBuffer memory_;
+    std::size_t size_ = 0;
+  };
   struct Batch {
-    std::string bytes;
+    Bytes bytes;
     std::vector<Splice> splices;
   };
 
