@@ -88,6 +88,7 @@ struct Unbind {
 };
 
 struct Cancel {
+  std::uint32_t route = 0;
   std::int64_t requestId = 0;
   bool timedOut = false;
 };

@@ -21,21 +21,48 @@ const std::shared_ptr<Inbox>& InboundRoute::findInbox() {
   return inbox_;
 }
 
-InboxBudget::Loan InboundRoute::arrive(std::size_t cost, bool onLoan) {
+std::shared_ptr<RemoteCall> InboundRoute::arrive(IncomingRequest& request, const std::shared_ptr<Inbox>& inbox) {
   const std::scoped_lock lock(lock_);
-  if (onLoan ? !loan_ : charged_ + cost > window_) throw Error(ErrorCode::badMessage, "the peer overran its window");
-  waiting_.fetch_add(1, std::memory_order_relaxed);
+  const bool onLoan = request.cost == 0;
+  if (onLoan ? !loan_ : charged_ + request.cost > window_) {
+    throw Error(ErrorCode::badMessage, "the peer overran its window");
+  }
+  if (onLoan) request.loan = std::move(loan_);
   if (!answering_) senderIsBlocked_ = false;
-  if (onLoan) return std::move(loan_);
-  charged_ += cost;
-  return nullptr;
+  charged_ += request.cost;
+  ++arrived_;
+  if (!inbox) return nullptr;
+  auto call = std::make_shared<RemoteCall>(shared_from_this(), inbox, request);
+  if (request.isAsk) calls_.add(*call);
+  return call;
 }
 
-void InboundRoute::finish(std::size_t cost, bool isAsk) {
+void InboundRoute::cancel(std::int64_t requestId, ErrorCode reason) {
   std::unique_lock lock(lock_);
+  const std::shared_ptr<Delivery> call = calls_.find(requestId);
+  lock.unlock();
+  if (call) call->cancel(reason);
+}
+
+void InboundRoute::cancelAll() {
+  std::unique_lock lock(lock_);
+  const auto calls = calls_.all();
+  lock.unlock();
+  for (const auto& call : calls) call->cancel(ErrorCode::cancelled);
+}
+
+void InboundRoute::tick() {
+  payCredit();
+  const std::scoped_lock lock(lock_);
+  calls_.shrink();
+}
+
+void InboundRoute::finish(std::size_t cost, bool isAsk, RemoteCall* call) {
+  std::unique_lock lock(lock_);
+  if (isAsk && call != nullptr) calls_.remove(*call);
   charged_ -= cost;
   if (!isAsk) owed_ += cost;
-  const bool due = owed_ >= window_ / 4 || (owed_ > 0 && senderIsBlocked_ && waiting_ == 0);
+  const bool due = owed_ >= window_ / 4 || (owed_ > 0 && senderIsBlocked_ && allHaveBegun());
   lock.unlock();
   if (due) payCredit();
 }
@@ -57,12 +84,13 @@ void InboundRoute::answer(const Want& want) {
   std::unique_lock lock(lock_);
   const std::size_t window = window_;
   // Asks that were put aside return no credit until they are answered, which may take one that has yet to come.
+  const bool keepsUp = allHaveBegun();
   const bool heldByAsks = charged_ > 0 && want.nextCost > window - charged_;
   lock.unlock();
 
   // With messages still waiting, the endpoint is what is slow, and a larger window would only hold more of them.
   std::size_t wanted = 0;
-  if ((want.linkIsIdle || heldByAsks) && waiting_ == 0) wanted = window < kGrowsFastBelow ? 3 * window : window;
+  if ((want.linkIsIdle || heldByAsks) && keepsUp) wanted = window < kGrowsFastBelow ? 3 * window : window;
   const std::size_t missing = want.nextCost - std::min(want.nextCost, window);
   InboxBudget& budget = session_->env().budget();
   const std::size_t growth = budget.take(name_, std::max(wanted, missing), missing);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "call_table.hpp"
 #include "envelope.hpp"
 #include "inbox_budget.hpp"
 #include "job_list.hpp"
@@ -8,7 +9,7 @@
 
 namespace baton::detail {
 
-class Delivery;
+struct IncomingRequest;
 class Inbox;
 class Session;
 
@@ -27,14 +28,19 @@ class InboundRoute : public std::enable_shared_from_this<InboundRoute> {
   /// The endpoint that has the name now, or null. For the holder of the session's loop.
   const std::shared_ptr<Inbox>& findInbox();
 
-  /// A message has arrived. Returns the loan that it came on, if it says so. Throws Error if the peer had no right.
-  InboxBudget::Loan arrive(std::size_t cost, bool onLoan);
+  /// Charges a message to the window and makes its call for `inbox`, if there is one. Throws Error if the peer had no
+  /// right to send it.
+  std::shared_ptr<RemoteCall> arrive(IncomingRequest& request, const std::shared_ptr<Inbox>& inbox);
   /// Its handler is about to run, or never will.
-  void begin() { waiting_.fetch_sub(1, std::memory_order_relaxed); }
+  void begin() { begun_.fetch_add(1, std::memory_order_relaxed); }
   /// It has been answered. The credit of an ask goes with its reply; that of sends is returned from here.
-  void finish(std::size_t cost, bool isAsk);
-  /// Returns all the credit that is owed.
-  void payCredit();
+  void finish(std::size_t cost, bool isAsk, RemoteCall* call);
+  /// The caller of one ask has given up.
+  void cancel(std::int64_t requestId, ErrorCode reason);
+  /// The connection has ended.
+  void cancelAll();
+  /// Returns what is owed, and frees the memory of a burst.
+  void tick();
 
   /// A Want has arrived. Throws Error if another is still unanswered.
   void expectAnswer();
@@ -51,6 +57,8 @@ class InboundRoute : public std::enable_shared_from_this<InboundRoute> {
  private:
   class Resumption;
 
+  [[nodiscard]] bool allHaveBegun() const { return begun_ == arrived_; }
+  void payCredit();
   void grant(InboxBudget::Loan loan);
   std::shared_ptr<Delivery> nextParked();
 
@@ -59,9 +67,11 @@ class InboundRoute : public std::enable_shared_from_this<InboundRoute> {
   const std::string name_;
   std::shared_ptr<Inbox> inbox_;
 
-  std::atomic<std::size_t> waiting_{0};
+  std::atomic<std::size_t> begun_{0};
   std::atomic<bool> parking_{false};
   SpinLock lock_;
+  CallTable calls_;
+  std::size_t arrived_ = 0;
   std::size_t window_ = kInitialWindow;
   std::size_t charged_ = 0;
   std::size_t owed_ = 0;

@@ -205,8 +205,8 @@ void Outbox::withdraw(PendingCall& call, std::uint64_t ticket, ErrorCode reason,
     dequeue(queue, *call.queued, aftermath);
     pump(queue, aftermath);
   } else if (session_) {
-    session_->queueControl(MessageKind::cancel,
-                           Cancel{static_cast<std::int64_t>(ticket), reason == ErrorCode::timeout});
+    session_->queueControl(MessageKind::cancel, Cancel{queue.binding.route, static_cast<std::int64_t>(ticket),
+                                                       reason == ErrorCode::timeout});
     flush(aftermath);
   }
 }

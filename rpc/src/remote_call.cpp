@@ -27,9 +27,7 @@ void checkShape(const std::string& what, const std::string& theirs, const std::s
 
 }  // namespace
 
-void refuseRequest(InboundRoute& route, bool isAsk, std::int64_t requestId, std::uint32_t cost, const Error& error) {
-  route.finish(cost, isAsk);
-  if (!isAsk) return;
+void sendFailure(InboundRoute& route, std::int64_t requestId, std::uint32_t cost, const Error& error) {
   OutputArchive archive;
   archive(Failure{error.code(), std::string(std::string_view(error.what()).substr(0, kLongestFailureText))});
   sendAnswer(route, MessageKind::failure, requestId, cost, archive);
@@ -96,8 +94,8 @@ bool RemoteCall::decode(void (*read)(InputArchive&, void*), void* into) {
 const Caller& RemoteCall::caller() const { return route_->session().caller(); }
 
 void RemoteCall::leave() {
-  if (isAsk()) route_->session().calls().remove(*this);
   loan_.reset();
+  route_->finish(cost_, isAsk(), this);
 }
 
 void RemoteCall::succeed(const ReplyValue* reply) {
@@ -105,65 +103,12 @@ void RemoteCall::succeed(const ReplyValue* reply) {
   OutputArchive archive(std::min(env.config().maxMessageSize, route_->session().peer().maxMessageSize), &env.buffers());
   if (reply != nullptr) reply->encode(archive, reply->value);
   leave();
-  route_->finish(cost_, isAsk());
   if (isAsk()) sendAnswer(*route_, MessageKind::reply, requestId, cost_, archive);
 }
 
 void RemoteCall::refuse(const Error& error) {
   leave();
-  refuseRequest(*route_, isAsk(), requestId, cost_, error);
-}
-
-RemoteCall*& CallTable::bucketOf(std::int64_t requestId) {
-  // Fibonacci hashing, by the top bits.
-  const std::uint64_t mixed = static_cast<std::uint64_t>(requestId) * 0x9E3779B97F4A7C15U;
-  return buckets_[mixed >> (std::countl_zero(buckets_.size()) + 1)];
-}
-
-void CallTable::link(RemoteCall& call) { call.nextInTable = std::exchange(bucketOf(call.requestId), &call); }
-
-void CallTable::add(RemoteCall& call) {
-  const std::scoped_lock lock(lock_);
-  if (++size_ > buckets_.size() / 2) {
-    const std::size_t larger = std::max<std::size_t>(8, buckets_.size() * 2);
-    for (RemoteCall* moved : std::exchange(buckets_, std::vector<RemoteCall*>(larger))) {
-      while (moved != nullptr) link(*std::exchange(moved, moved->nextInTable));
-    }
-  }
-  link(call);
-}
-
-void CallTable::remove(RemoteCall& call) {
-  const std::scoped_lock lock(lock_);
-  RemoteCall** place = &bucketOf(call.requestId);
-  while (*place != &call) place = &(*place)->nextInTable;
-  *place = call.nextInTable;
-  --size_;
-}
-
-std::shared_ptr<Delivery> CallTable::find(std::int64_t requestId) {
-  const std::scoped_lock lock(lock_);
-  if (size_ == 0) return nullptr;
-  for (RemoteCall* call = bucketOf(requestId); call != nullptr; call = call->nextInTable) {
-    if (call->requestId == requestId) return call->weak_from_this().lock();
-  }
-  return nullptr;
-}
-
-std::vector<std::shared_ptr<Delivery>> CallTable::all() {
-  std::vector<std::shared_ptr<Delivery>> calls;
-  const std::scoped_lock lock(lock_);
-  for (RemoteCall* call : buckets_) {
-    for (; call != nullptr; call = call->nextInTable) {
-      if (auto alive = call->weak_from_this().lock()) calls.push_back(std::move(alive));
-    }
-  }
-  return calls;
-}
-
-void CallTable::shrink() {
-  const std::scoped_lock lock(lock_);
-  if (size_ == 0) buckets_ = decltype(buckets_)();
+  if (isAsk()) sendFailure(*route_, requestId, cost_, error);
 }
 
 }  // namespace baton::detail

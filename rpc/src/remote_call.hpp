@@ -22,11 +22,11 @@ struct IncomingRequest {
   std::string_view body;  ///< The payload, then the attachments.
   std::uint32_t payloadSize;
   std::uint32_t cost;  ///< 0 if it came on a loan.
-  InboxBudget::Loan loan;
+  InboxBudget::Loan loan{};
 };
 
-/// Sends the answer to a request that failed, and returns its credit.
-void refuseRequest(InboundRoute& route, bool isAsk, std::int64_t requestId, std::uint32_t cost, const Error& error);
+/// Answers an ask with `error`, and returns its credit.
+void sendFailure(InboundRoute& route, std::int64_t requestId, std::uint32_t cost, const Error& error);
 
 /// A message that came over a connection. It is decoded only when its handler runs.
 class RemoteCall final : public Delivery {
@@ -57,27 +57,6 @@ class RemoteCall final : public Delivery {
   std::uint32_t cost_;
   bool begun_ = false;
   std::array<char, 103> inline_;  // NOLINT(*-member-init): saves small messages an allocation.
-};
-
-/// The unanswered asks of one connection by request id, for cancelling them. Thread-safe, and allocates nothing per
-/// ask.
-class CallTable {
- public:
-  void add(RemoteCall& call);
-  void remove(RemoteCall& call);
-  /// Null if there is none.
-  std::shared_ptr<Delivery> find(std::int64_t requestId);
-  std::vector<std::shared_ptr<Delivery>> all();
-  /// Frees the memory of a burst that has passed.
-  void shrink();
-
- private:
-  RemoteCall*& bucketOf(std::int64_t requestId);
-  void link(RemoteCall& call);
-
-  SpinLock lock_;
-  std::vector<RemoteCall*> buckets_;
-  std::size_t size_ = 0;
 };
 
 }  // namespace baton::detail

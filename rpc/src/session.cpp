@@ -143,22 +143,19 @@ void Session::onRequest(const LinkMessage& message) {
   const auto cost = static_cast<std::uint32_t>(onLoan ? 0 : body.size() + kMessageOverhead);
   if (readAt_ == TimePoint()) readAt_ = env_->dispatcher().now();
   const TimePoint deadline = isAsk ? Duration(std::chrono::nanoseconds(+header.timeoutNanos)).after(readAt_) : kNever;
-  IncomingRequest request{
-      message, type, isAsk, deadline, trace, body, header.payloadSize, cost, route->arrive(cost, onLoan)};
+  IncomingRequest request{message, type, isAsk, deadline, trace, body, header.payloadSize, cost};
 
-  const std::shared_ptr<Inbox>& inbox = route->findInbox();
-  if (inbox && env_->isRunning()) {
-    auto call = std::make_shared<RemoteCall>(route, inbox, request);
-    if (isAsk) calls_.add(*call);
-    return collect(inbox, Delivery::asJob(std::move(call)));
-  }
+  const std::shared_ptr<Inbox> none;
+  const std::shared_ptr<Inbox>& inbox = env_->isRunning() ? route->findInbox() : none;
+  if (auto call = route->arrive(request, inbox)) return collect(inbox, Delivery::asJob(std::move(call)));
   const Error error = env_->endpoints().missing();
   if (!isAsk && env_->isRunning() && !std::exchange(warnedOfLostSends_, true)) {
     env_->log(LogLevel::warning, error.within("drop " + type.declaration.name + " from " + caller_.peer.toString() +
                                               " to " + inQuotes(route->name())));
   }
   route->begin();
-  refuseRequest(*route, isAsk, message.requestId, cost, error);
+  route->finish(cost, isAsk, nullptr);
+  if (isAsk) sendFailure(*route, message.requestId, cost, error);
 }
 
 void Session::collect(const std::shared_ptr<Inbox>& inbox, JobPtr job) {
@@ -210,8 +207,7 @@ void Session::onWant(const Want& want) {
 }
 
 void Session::onCancel(const Cancel& cancel) {
-  const std::shared_ptr<Delivery> call = calls_.find(cancel.requestId);
-  if (call) call->cancel(cancel.timedOut ? ErrorCode::timeout : ErrorCode::cancelled);
+  routeOf(cancel.route)->cancel(cancel.requestId, cancel.timedOut ? ErrorCode::timeout : ErrorCode::cancelled);
 }
 
 void Session::unparkWhenDrained(std::shared_ptr<InboundRoute> route) {
@@ -234,8 +230,7 @@ void Session::onDrained() {
 
 void Session::onTick() {
   Link::onTick();
-  for (const auto& [number, route] : routes_) route->payCredit();
-  calls_.shrink();
+  for (const auto& [number, route] : routes_) route->tick();
   warnedOfLostSends_ = false;
   if (outbox_) outbox_->sweep();
 }
@@ -243,7 +238,7 @@ void Session::onTick() {
 void Session::onClose(const Error& reason) {
   Link::onClose(reason);
   closed_ = true;
-  for (const std::shared_ptr<Delivery>& call : calls_.all()) call->cancel(ErrorCode::cancelled);
+  for (const auto& [number, route] : routes_) route->cancelAll();
   deliverCollected();
   onDrained();
   for (const auto& [number, route] : std::exchange(routes_, {})) {

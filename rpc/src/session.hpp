@@ -37,7 +37,6 @@ class Session final : public transport::Link, public DecodeContext, public std::
 
   [[nodiscard]] EnvCore& env() const { return *env_; }
   [[nodiscard]] Reactor& reactor() const { return reactor_; }
-  [[nodiscard]] CallTable& calls() { return calls_; }
   [[nodiscard]] bool isClosed() const { return closed_; }
   [[nodiscard]] bool isSuperseded() const { return superseded_; }
   /// Valid once the peer has said hello.
@@ -65,7 +64,6 @@ class Session final : public transport::Link, public DecodeContext, public std::
   const std::shared_ptr<EnvCore> env_;
   Reactor& reactor_;
   Caller caller_;
-  CallTable calls_;
 
   // The holder's.
   std::shared_ptr<Outbox> outbox_;
