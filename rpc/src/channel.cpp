@@ -151,6 +151,7 @@ void ChannelState::drain() {
     queuedBytes_ -= event.cost;
     if (queuedBytes_ <= kMostQueued / 2) connection_->pauseReading(false);
     lock.unlock();
+    if (accepted_ && endpoint_ && i > 0) endpoint_->countMore(1);
     hand(event);
     event = {};
     lock.lock();

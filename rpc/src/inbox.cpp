@@ -131,7 +131,8 @@ void Inbox::handle(Actor& actor, Batch& batch) noexcept {
   handled_ += count;
   queueSeconds_ += waited.count();
   handlerTime_ += took;
-  averageTime_ += (std::min(took / count, kLongestSample) - averageTime_) / 8;
+  const long pieces = takesChannels_ ? count + uncounted_.exchange(0, std::memory_order_relaxed) : count;
+  averageTime_ += (std::min(took / pieces, kLongestSample) - averageTime_) / 8;
   slow_.store(averageTime_ > kSlowAverage, std::memory_order_relaxed);
   if (!isSerial()) {
     concurrency_->idle.push_back(&actor);

@@ -55,6 +55,8 @@ class Inbox final : public Executor, private Behavior {
   [[nodiscard]] RpcEndpoint& endpoint() const { return *endpoint_; }
   [[nodiscard]] const Handler* handlerOf(std::uint64_t typeHash) const;
   [[nodiscard]] std::unique_ptr<ChannelHandler> acceptChannel(const Channel& channel) const;
+  /// Has the running job count as `more` further messages where the endpoint's speed is judged.
+  void countMore(long more) { uncounted_.fetch_add(more, std::memory_order_relaxed); }
   /// Calls `onError`.
   void report(const Error& error) noexcept;
   void addTask(TaskCore& task);
@@ -85,6 +87,7 @@ class Inbox final : public Executor, private Behavior {
   std::atomic<bool> skipsQueued_{false};
   std::atomic<bool> slow_{false};
   std::atomic<long> unanswered_{0};
+  std::atomic<long> uncounted_{0};
   std::atomic<std::uint64_t> errors_{0};
 
   mutable SpinLock lock_;
