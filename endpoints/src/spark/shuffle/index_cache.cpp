@@ -6,10 +6,8 @@
 #include <baton/transport/spark_encoding.hpp>
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
-#include <cerrno>
 
 namespace baton::spark {
 namespace {
@@ -35,24 +33,16 @@ Error damagedIndex(const std::string& path, std::string_view fault) {
 
 std::int64_t numberAt(const File& file, std::int64_t position) { return readNumbers(file, position, 1).front(); }
 
-Buffer IndexCache::find(const RegisteredExecutor& executor, const ShuffleBlock& block) {
+Buffer IndexCache::find(const RegisteredExecutor& executor, const ShuffleBlock& block, TimePoint asked) {
   const std::size_t partitions = block.partitions();
-  std::shared_ptr<const File> data = openConfined(executor.pathOf(block.shuffleId, block.mapId, "data"));
-  struct stat status{};
-  if (fstat(data->fd(), &status) != 0) throw systemError("examine " + inQuotes(data->name()), errno);
+  DataFile data = dataFiles_.open(executor.pathOf(block.shuffleId, block.mapId, "data"), asked);
   const auto indexPath = [&] { return executor.pathOf(block.shuffleId, block.mapId, "index"); };
 
   // The start and end of one partition.
   const auto boundsOf = [&](std::int64_t partition) {
-    const Key key{block.mapId,
-                  partition / kPartitionsPerPage,
-                  static_cast<std::int64_t>(status.st_ino),
-                  static_cast<std::int64_t>(status.st_dev),
-                  static_cast<std::int64_t>(data->size()),
-                  status.st_ctim.tv_sec,
-                  status.st_ctim.tv_nsec};
+    const Key key{data.version, block.mapId, partition / kPartitionsPerPage};
     std::shared_ptr<const Page> page = cached(key);
-    if (!page) page = remember(readPage(*openConfined(indexPath()), *data, key));
+    if (!page) page = remember(readPage(*openConfined(indexPath()), *data.file, key));
     if (partition >= page->partitions) {
       throw Error(ErrorCode::notFound, fmt::format("partition {} is out of range: the index file {} has {} partitions",
                                                    partition, inQuotes(indexPath()), page->partitions));
@@ -63,7 +53,8 @@ Buffer IndexCache::find(const RegisteredExecutor& executor, const ShuffleBlock& 
   auto [begin, end] = boundsOf(block.reduceId);
   if (partitions > 1) end = boundsOf(block.end() - 1).second;
   if (end < begin) throw damagedIndex(indexPath(), "is inconsistent: its offsets go backwards");
-  return Buffer::fromFile(std::move(data), static_cast<std::uint64_t>(begin), static_cast<std::uint64_t>(end - begin));
+  return Buffer::fromFile(std::move(data.file), static_cast<std::uint64_t>(begin),
+                          static_cast<std::uint64_t>(end - begin));
 }
 
 IndexCache::Page IndexCache::readPage(const File& index, const File& data, const Key& key) {
@@ -73,7 +64,7 @@ IndexCache::Page IndexCache::readPage(const File& index, const File& data, const
     throw damagedIndex(index.name(), fmt::format("is truncated: {} bytes are no list of 8-byte offsets", indexSize));
   }
   Page page{.key = key, .partitions = (indexSize / kNumberSize) - 1};
-  const std::int64_t first = std::min(key[1] * kPartitionsPerPage, page.partitions);
+  const std::int64_t first = std::min(key.page * kPartitionsPerPage, page.partitions);
   const std::int64_t last = std::min(first + kPartitionsPerPage, page.partitions);
   page.offsets = readNumbers(index, first, last - first + 1);
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "spark/block_ids.hpp"
+#include "spark/shuffle/data_files.hpp"
 #include "spark/shuffle/executor.hpp"
 
-#include <array>
 #include <list>
-#include <map>
 #include <mutex>
+#include <unordered_map>
 
 namespace baton::spark {
 
@@ -17,14 +17,26 @@ class IndexCache {
   /// Keeps at most `capacity` bytes.
   explicit IndexCache(std::uint64_t capacity) : capacity_(capacity) {}
 
-  /// The bytes of `block`, as a range of its data file. Throws Error, which names the file or partition at fault.
-  [[nodiscard]] Buffer find(const RegisteredExecutor& executor, const ShuffleBlock& block);
+  /// The bytes of `block`, as a range of its data file, which is no older than `asked` or else than this call.
+  /// Throws Error, which names the file or partition at fault.
+  [[nodiscard]] Buffer find(const RegisteredExecutor& executor, const ShuffleBlock& block, TimePoint asked = kNever);
   /// The bytes in use.
   [[nodiscard]] std::uint64_t size() const;
+  [[nodiscard]] DataFiles& dataFiles() { return dataFiles_; }
 
  private:
-  /// The page's number, and what tells its data file from every other.
-  using Key = std::array<std::int64_t, 7>;
+  struct Key {
+    DataFile::Version data{};
+    std::int64_t mapId = 0;
+    std::int64_t page = 0;
+
+    friend bool operator==(const Key&, const Key&) = default;
+  };
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const noexcept {
+      return std::hash<std::string_view>()({reinterpret_cast<const char*>(&key), sizeof key});
+    }
+  };
   struct Page {
     Key key{};
     std::int64_t partitions = 0;  ///< Of the whole index.
@@ -39,9 +51,10 @@ class IndexCache {
   std::shared_ptr<const Page> remember(Page page);
 
   const std::uint64_t capacity_;
+  DataFiles dataFiles_;
   mutable std::mutex mutex_;
   Pages pages_;  // The most recently used comes first.
-  std::map<Key, Pages::iterator> byKey_;
+  std::unordered_map<Key, Pages::iterator, KeyHash> byKey_;
   std::uint64_t size_ = 0;
 };
 

@@ -17,6 +17,8 @@ namespace {
 
 /// A chunk below this size is copied: many then leave in one system call, and none holds a file open while it waits.
 constexpr std::uint64_t kSmallestFileChunk = 64 << 10;
+constexpr std::size_t kSlabSize = 2 * kSmallestFileChunk;
+constexpr std::chrono::seconds kDataFileLife(2);
 constexpr std::size_t kMostStreams = 65536;
 constexpr std::size_t kMostOpenChunks = 2 * kMaxElements;
 
@@ -27,17 +29,19 @@ struct ShuffleStream {
   std::shared_ptr<const RegisteredExecutor> executor;
   std::vector<ShuffleBlock> shuffleBlocks{};
   std::vector<std::string> rddBlocks{};
+  TimePoint opened = std::chrono::steady_clock::now();
 };
 
 class ShuffleHandler final : public RequestHandler {
  public:
-  ShuffleHandler(RpcEnv& env, std::shared_ptr<ShuffleFiles> files, const Channel& channel)
-      : env_(env),
+  ShuffleHandler(RpcEndpoint& endpoint, std::shared_ptr<ShuffleFiles> files, const Channel& channel)
+      : endpoint_(endpoint),
+        env_(endpoint.rpcEnv()),
         files_(std::move(files)),
         channel_(channel),
         provenAppId_(channel.caller().sparkAppId),
-        bytesServed_(env.counter("shuffle_served_bytes", "Bytes of shuffle and RDD blocks read for peers")),
-        failedChunks_(env.counter("shuffle_failed_chunks", "Shuffle and RDD blocks that could not be read")) {}
+        bytesServed_(env_.counter("shuffle_served_bytes", "Bytes of shuffle and RDD blocks read for peers")),
+        failedChunks_(env_.counter("shuffle_failed_chunks", "Shuffle and RDD blocks that could not be read")) {}
   ShuffleHandler(const ShuffleHandler&) = delete;
   ShuffleHandler& operator=(const ShuffleHandler&) = delete;
   ~ShuffleHandler() override { files_->openStreams -= static_cast<std::int64_t>(streams_.size()); }
@@ -46,10 +50,18 @@ class ShuffleHandler final : public RequestHandler {
   void onClose(const Error& /*reason*/) override {}
 
  private:
-  void send(Frame frame) override { channel_.write(frame); }
+  void send(Frame frame) override {
+    channel_.write(frame);
+    closeDataFilesSoon();
+  }
 
   void onUploadStream(std::int64_t /*requestId*/, UploadBlockStream header, std::uint64_t /*size*/) override {
     answer(header);
+  }
+
+  void closeDataFilesSoon() {
+    if (!files_->indexes.dataFiles().takeDutyToClose()) return;
+    endpoint_.after(kDataFileLife, [files = files_] { files->indexes.dataFiles().close(); });
   }
 
   void onMessage(std::int64_t requestId, BlockMessage message) override {
@@ -159,30 +171,46 @@ class ShuffleHandler final : public RequestHandler {
     if (index + 1 < stream.size()) return;
     openChunks_ -= stream.size();
     streams_.erase(found);
+    if (streams_.empty()) slab_.reset();
     --files_->openStreams;
   }
 
   void sendChunk(const ChunkRequest& request, const ShuffleStream& stream, std::size_t index) {
     Buffer bytes;
     if (stream.rddBlocks.empty()) {
-      bytes = files_->indexes.find(*stream.executor, stream.shuffleBlocks[index]);
+      bytes = files_->indexes.find(*stream.executor, stream.shuffleBlocks[index], stream.opened);
     } else {
       const auto file = openConfined(stream.executor->pathOf(stream.rddBlocks[index]));
       bytes = Buffer::fromFile(file, 0, file->size());
     }
     request.checkSize(bytes.size());
-    if (bytes.size() < kSmallestFileChunk) bytes = blocks::loadRange(bytes, 0, bytes.size(), env_.buffers());
+    if (bytes.size() < kSmallestFileChunk) bytes = load(bytes);
     channel_.write(request.success(bytes.size(), bytes), request.streamed ? bytes : Buffer());
+    closeDataFilesSoon();
     bytesServed_.fetch_add(static_cast<std::int64_t>(bytes.size()), std::memory_order_relaxed);
+  }
+
+  /// Reads into recycled memory, because fresh pages cost more than the copy.
+  Buffer load(const Buffer& range) {
+    if (slabRoom_.size() < range.size() || !slab_) {
+      slab_ = std::make_shared<MutableBuffer>(env_.buffers().allocate(kSlabSize));
+      slabRoom_ = slab_->span();
+    }
+    const std::span<char> bytes = slabRoom_.first(range.size());
+    orThrow(range.copyTo(0, bytes));
+    slabRoom_ = slabRoom_.subspan(bytes.size());
+    return {slab_, {bytes.data(), bytes.size()}};
   }
 
   void fail(const ChunkRequest& request, const Error& error) {
     ++failedChunks_;
     env_.config().logger.write(LogLevel::warning, error.what());
-    // Spark tries again after a lost connection, and never after a refusal.
-    error.code() == ErrorCode::overloaded ? channel_.close() : send(request.refusal(error));
+    if (error.code() != ErrorCode::overloaded) return send(request.refusal(error));
+    files_->indexes.dataFiles().close();
+    channel_.close();  // Spark tries again after a lost connection, and never after a refusal.
   }
 
+  RpcEndpoint& endpoint_;
   RpcEnv& env_;
   const std::shared_ptr<ShuffleFiles> files_;
   const Channel channel_;
@@ -192,12 +220,15 @@ class ShuffleHandler final : public RequestHandler {
   std::unordered_map<std::int64_t, ShuffleStream> streams_;
   std::int64_t lastStreamId_ = 0;
   std::size_t openChunks_ = 0;
+  std::shared_ptr<MutableBuffer> slab_;
+  std::span<char> slabRoom_;
 };
 
 }  // namespace
 
-std::unique_ptr<ChannelHandler> serveShuffle(RpcEnv& env, std::shared_ptr<ShuffleFiles> files, const Channel& channel) {
-  return std::make_unique<ShuffleHandler>(env, std::move(files), channel);
+std::unique_ptr<ChannelHandler> serveShuffle(RpcEndpoint& endpoint, std::shared_ptr<ShuffleFiles> files,
+                                             const Channel& channel) {
+  return std::make_unique<ShuffleHandler>(endpoint, std::move(files), channel);
 }
 
 }  // namespace baton::spark

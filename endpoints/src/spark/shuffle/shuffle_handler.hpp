@@ -6,6 +6,7 @@ namespace baton::spark {
 
 /// Answers what a Spark client asks of a shuffle service on `channel`. Each request is answered before the next is
 /// taken, waiting for the disk if need be, so it belongs in a concurrent endpoint.
-std::unique_ptr<ChannelHandler> serveShuffle(RpcEnv& env, std::shared_ptr<ShuffleFiles> files, const Channel& channel);
+std::unique_ptr<ChannelHandler> serveShuffle(RpcEndpoint& endpoint, std::shared_ptr<ShuffleFiles> files,
+                                             const Channel& channel);
 
 }  // namespace baton::spark

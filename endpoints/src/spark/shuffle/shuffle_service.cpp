@@ -15,7 +15,7 @@ std::shared_ptr<ShuffleFiles> ShuffleServiceEndpoint::open(const ShuffleServiceO
 ShuffleServiceEndpoint::ShuffleServiceEndpoint(std::shared_ptr<ShuffleFiles> files)
     : RpcEndpoint({.threading = Threading::concurrent}), files_(std::move(files)) {
   if (!files_) throw Error(ErrorCode::invalidArgument, "a ShuffleServiceEndpoint needs what its open() returns");
-  receiveChannels([this](const Channel& channel) { return spark::serveShuffle(rpcEnv(), files_, channel); });
+  receiveChannels([this](const Channel& channel) { return spark::serveShuffle(*this, files_, channel); });
 }
 
 void ShuffleServiceEndpoint::onStart() {
