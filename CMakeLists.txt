@@ -37,7 +37,7 @@ foreach(library IN LISTS baton_libraries)
 endforeach()
 baton_folder(testkit)
 
-if(BATON_BUILD_METRICS)
+if(BATON_BUILD_METRICS OR BATON_BUILD_CLI)
   baton_folder(metrics)
 endif()
 if(BATON_BUILD_CLI)

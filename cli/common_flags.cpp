@@ -1,5 +1,7 @@
 #include "common_flags.hpp"
 
+#include <baton/metrics/metrics_server.hpp>
+
 #include "output.hpp"
 
 #include <nlohmann/json.hpp>
@@ -37,6 +39,10 @@ RpcAddress parsePeer(const std::string& text) {
   return *address;
 }
 
+RpcAddress parseMetricsAddress(const std::string& text) {
+  return text.find(':') != std::string::npos ? parsePeer(text) : RpcAddress("127.0.0.1", numberFrom(0, 65535)(text));
+}
+
 }  // namespace
 
 RpcEnvConfig CommonFlags::config(const std::string& name) const {
@@ -62,6 +68,8 @@ void addServerFlags(const Command& command, CommonFlags& flags, int defaultPort)
   command.option("--port", "PORT",
                  "The port to listen on; 0 takes a free one (default " + std::to_string(defaultPort) + ")",
                  into(flags.settings.port, numberFrom(0, 65535)));
+  command.option("--metrics", "[HOST:]PORT", "Serve Prometheus at /metrics; beyond 127.0.0.1 it needs --insecure",
+                 into(flags.metrics, parseMetricsAddress));
   addCommonFlags(command, flags, "How long accepted work may take to finish at SIGTERM (default 10s)");
 }
 
@@ -74,11 +82,18 @@ void addClientFlags(const Command& command, CommonFlags& flags) {
 
 int serveUntilSignal(RpcEnv& env, const CommonFlags& flags) {
   env.shutdownOnSignal();
+  std::optional<MetricsServer> metrics;
+  if (flags.metrics)
+    metrics.emplace(env, MetricsOptions{flags.metrics->host, flags.metrics->port, env.config().insecure});
   const RpcAddress bound(env.config().host, env.address().port);
   if (flags.json) {
     printJson({{"listening", bound.toString()}, {"host", bound.host}, {"port", bound.port}});
   } else {
     printLine("listening on " + bound.toString());
+  }
+  if (metrics) {
+    const std::string url = "http://" + metrics->address().toString() + "/metrics";
+    flags.json ? printJson({{"metrics", url}}) : printLine("metrics at " + url);
   }
   flushOutput();
   env.awaitTermination();

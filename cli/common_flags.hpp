@@ -16,7 +16,8 @@ struct CommonFlags {
   std::optional<Duration> timeout{};
   bool tcpOnly = false;
   bool json = false;
-  RpcAddress peer{};  ///< Of a client.
+  std::optional<RpcAddress> metrics{};  ///< Of a server.
+  RpcAddress peer{};                    ///< Of a client.
 };
 
 /// Declares the common flags, and a server's `--host` and `--port`.

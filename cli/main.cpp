@@ -16,6 +16,7 @@ void addSubcommands(Command& baton) {
   addList(baton);
   addRemove(baton);
   addPing(baton);
+  addStats(baton);
   addKeygen(baton);
   addShuffleService(baton);
 }

@@ -11,6 +11,7 @@ void addGet(Command& baton);
 void addList(Command& baton);
 void addRemove(Command& baton);
 void addPing(Command& baton);
+void addStats(Command& baton);
 void addKeygen(Command& baton);
 void addShuffleService(Command& baton);
 

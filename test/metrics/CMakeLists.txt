@@ -1,0 +1,5 @@
+find_package(nlohmann_json REQUIRED)
+baton_test(metrics baton::metrics nlohmann_json::nlohmann_json)
+target_compile_definitions(metrics_test PRIVATE BATON_COMMAND="$<TARGET_FILE:baton_cli>")
+add_dependencies(metrics_test baton_cli)
+set_target_properties(metrics_test PROPERTIES UNITY_BUILD ON)
