@@ -1,10 +1,12 @@
-#include <baton/transport/frame.hpp>
+#include <baton/transport/frame_reader.hpp>
 #include <baton/transport/spark_encoding.hpp>
 #include <support/checks.hpp>
 #include <support/property.hpp>
 #include <support/temp_dir.hpp>
 
 #include <nlohmann/json.hpp>
+
+#include <random>
 
 namespace baton::test::frames {
 
@@ -104,6 +106,90 @@ TEST_CASE("a body is not copied and one past Spark's limit is tooLarge") {
   };
   CHECK(ofLength(kLongestFrame).value().body.file() == file.file());
   CHECK(fails(ofLength(kLongestFrame + 1), ErrorCode::tooLarge, {"2 GiB"}));
+}
+
+/// Writes back out what a FrameReader finds.
+class Rewriter : public transport::FrameSink {
+ public:
+  void onFrame(const transport::RawFrame& raw) override {
+    frames.push_back(orThrow(decodeFrame(raw.type, raw.keep(raw.fields))));
+  }
+  void onBytes(Buffer piece, bool last) override {
+    std::string& bytes = trailing[frames.size() - 1];
+    bytes += piece.view();
+    if (last != (std::ssize(bytes) == frames.back().byteCount)) throw std::logic_error("the last piece is not marked");
+  }
+  /// Called at the end, so that bytes that were kept but later overwritten show.
+  std::string all() {
+    std::string bytes;
+    for (std::size_t index = 0; index < frames.size(); ++index) bytes += encoded(frames[index]) + trailing[index];
+    return bytes;
+  }
+
+  std::vector<Frame> frames;
+  std::map<std::size_t, std::string> trailing;
+};
+
+/// Feeds `bytes` to `reader` as a socket would, in reads of any size.
+void readInPieces(transport::FrameReader& reader, std::string_view bytes, transport::FrameSink& sink) {
+  std::string staging(64 << 10, '\0');
+  while (!bytes.empty()) {
+    const std::span<char> space = reader.space(staging);
+    const std::size_t count = bytes.copy(space.data(), std::min<std::size_t>(space.size(), 1 + below(1 << below(22))));
+    reader.consume({space.data(), count}, sink);
+    bytes.remove_prefix(count);
+  }
+}
+
+std::string anyStream() {
+  static const std::string noise = [] {
+    std::string bytes(1 << 21, '\0');
+    std::ranges::generate(bytes, std::minstd_rand());
+    return bytes;
+  }();
+  const auto anyBytes = [] { return noise.substr(below(100), below(1 << below(22))); };
+  std::string stream;
+  for (int count = 1 + below(6); count > 0; --count) {
+    Frame frame = anyFrame();
+    frame.body = Buffer(anyBytes());
+    const bool announces = frame.type == FrameType::streamResponse || frame.type == FrameType::uploadStream;
+    const std::string raw = announces ? anyBytes() : "";
+    frame.byteCount = std::ssize(raw);
+    stream += encoded(frame) + raw;
+  }
+  return stream;
+}
+
+TEST_CASE("a stream of frames and raw bytes reads the same however it is split") {
+  const BufferPool pool;
+  checkProperty([&] {
+    const std::string stream = anyStream();
+    transport::FrameReader reader(pool);
+    Rewriter sink;
+    readInPieces(reader, std::string_view(stream).substr(0, stream.size() - 1), sink);
+    RC_ASSERT(reader.isMidway());
+    readInPieces(reader, std::string_view(stream).substr(stream.size() - 1), sink);
+    RC_ASSERT(!reader.isMidway());
+    RC_ASSERT((sink.all() == stream));
+  });
+}
+
+TEST_CASE("a length or type that cannot be is refused as soon as the prefix is whole") {
+  const BufferPool pool;
+  const auto refusal = [&](std::int64_t length, std::uint8_t type, ErrorCode code, Words words = {}) {
+    transport::FrameReader reader(pool);
+    reader.limitTo(1024, "someLimit");
+    Rewriter sink;
+    const std::string prefix = SparkWriter().i64(length).u8(type).take();
+    const auto byteByByte = [&] {
+      for (const char& byte : prefix) reader.consume({&byte, 1}, sink);
+    };
+    return fails(byteByByte, code, words);
+  };
+  for (const std::int64_t length : {-1L, 0L, 8L, 1L << 60}) CHECK(refusal(length, 3, ErrorCode::badMessage));
+  CHECK(refusal(100, 13, ErrorCode::badMessage));
+  CHECK(refusal(1025, 3, ErrorCode::tooLarge, {"1 KiB", "someLimit"}));
+  CHECK(refusal(1024, 3, ErrorCode::tooLarge).seen == "success");
 }
 
 }  // namespace baton::test::frames
