@@ -11,7 +11,7 @@ function(bench_program name source)
   baton_configure(bench_${name})
 endfunction()
 
-bench_program(rpc baton/rpc.cpp baton::baton)
+bench_program(rpc baton/rpc.cpp baton::baton baton::metrics)
 bench_program(actors baton/actors.cpp baton::baton)
 bench_program(blocks baton/blocks.cpp baton::baton)
 bench_program(ceiling peers/ceiling.cpp)

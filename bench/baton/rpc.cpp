@@ -2,6 +2,8 @@
 #include "baton/env.hpp"
 #include "harness/working_set.hpp"
 
+#include <baton/metrics/metrics_server.hpp>
+
 #include <map>
 
 namespace bench {
@@ -58,7 +60,9 @@ void serve(const Settings& settings) {
   std::size_t notes = 0;
   baton::RpcEnv env(serverConfig(settings));
   setupEcho<EchoText, EchoBuffer, EchoRecords, EchoMap, EchoNumbers>(env, notes);
-  serveForever(env);
+  if (!settings.flag("scrape_every")) return serveForever(env);
+  const baton::MetricsServer metrics(env, {.port = 0});
+  serveForever(env, {{"metrics_port", metrics.address().port}});
 }
 
 /// A ref for each of the row's `connections`, all of them open.

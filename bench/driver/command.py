@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .launch import ROOT, Command, Context, Figures, Measurement, first_line, parse
+from .launch import ROOT, Command, Context, Figures, Measurement, Settings, first_line, parse
 
 
 def timed(context: Context, command: Command) -> float:
@@ -25,8 +25,9 @@ def serving(context: Context, *options: object) -> Iterator[tuple[str, "subproce
 
 def idle_server(context: Context) -> Figures:
     with serving(context) as (address, server):
-        settings = {"port": int(address.rpartition(":")[2]), "server_pid": server.pid, "seconds": context.seconds}
-        return parse(context.output(context.command("rpc", "idle", {**settings})))
+        settings: Settings = {
+            "port": int(address.rpartition(":")[2]), "server_pid": server.pid, "seconds": context.seconds}
+        return parse(context.output(context.command("rpc", "idle", settings)))
 
 
 def compile_hello(context: Context) -> Figures:

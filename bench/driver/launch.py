@@ -7,10 +7,13 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from http.client import HTTPConnection
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -105,6 +108,27 @@ def parse(line: str) -> Figures:
     return {name: float(value) for name, value in json.loads(line).items()}
 
 
+@contextmanager
+def scraping(port: int, period: float) -> Iterator[None]:
+    """Reads a Prometheus endpoint, as its server would, for the length of a `with` block."""
+    done = threading.Event()
+
+    def scrape() -> None:
+        while not done.wait(period):
+            with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECONDS)) as connection:
+                connection.request("GET", "/metrics")
+                if b"baton_" not in connection.getresponse().read():
+                    raise MeasurementError("a scrape returned no metrics")
+
+    with ThreadPoolExecutor() as pool:
+        scraper = pool.submit(scrape)
+        try:
+            yield
+        finally:
+            done.set()
+        scraper.result()
+
+
 def alone(program: str, mode: str, **row: object) -> Measurement:
     """A program that needs no server."""
     def run(context: Context) -> Figures:
@@ -123,6 +147,8 @@ def remote(program: str, mode: str = "call", **row: object) -> Measurement:
             if settings.get("delay"):
                 proxy = stack.enter_context(context.start(context.command("delay", "serve", settings)))
                 settings |= parse(first_line(proxy))
+            if "metrics_port" in started:
+                stack.enter_context(scraping(int(started["metrics_port"]), float(str(settings["scrape_every"]))))
             measured = parse(context.output(context.command(program, mode, settings)))
         return started | measured
     return run

@@ -60,6 +60,8 @@ def throughput_targets() -> Iterator[Target]:
     yield Target("W2, TCP: CPU per call over gRPC's", ratio("w2", "cpu_us", TCP, "gRPC"), most=0.1)
     yield Target("W2, same host: rate over TCP's", ratio("w2", "rate", SAME_HOST, TCP), least=1.5)
     yield Target("W2, encrypted: rate over gRPC's", ratio("w2", "rate", ENCRYPTED, "gRPC, TLS"), least=10)
+    yield Target("W2, TCP: rate while Prometheus scrapes, over the rate without",
+                 ratio("w2", "rate", f"{TCP}, scraped 10 times a second", TCP), least=0.97)
     yield Target("W3, TCP: rate over gRPC's", ratio("w3", "rate", TCP, "gRPC"), least=2)
     yield Target("W3, same host: rate over TCP's", ratio("w3", "rate", SAME_HOST, TCP), least=4)
 

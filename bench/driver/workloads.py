@@ -55,7 +55,9 @@ STANDARD = [
         "Ceiling, TCP": alone("ceiling", "stream", **W1),
         "Ceiling, shared memory": alone("ceiling", "shared-echo", **W1)}),
     Workload("w2", "W2: 64 B echo, 128 outstanding", CALLS, {
-        **baton("rpc", W2), **peers(W2), "Spark": spark.echo(128), **encrypted("rpc", W2),
+        **baton("rpc", W2),
+        "Baton, TCP, scraped 10 times a second": remote("rpc", "call", **W2, **TCP, scrape_every=0.1),
+        **peers(W2), "Spark": spark.echo(128), **encrypted("rpc", W2),
         "Ceiling, TCP": alone("ceiling", "stream", **W2)}),
     Workload("w3", "W3: 64 B echo, 64 connections with one outstanding on each", CALLS, {
         **baton("rpc", W3), **peers(W3), "Ceiling, TCP": alone("ceiling", "connections", **W3)}),
