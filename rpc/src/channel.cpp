@@ -123,6 +123,10 @@ void ChannelState::onDrained() {
 }
 
 void ChannelState::onClose(const Error& reason) {
+  // Spark's protocol has no way to tell the peer which limit it broke.
+  if (accepted_ && (reason.code() == ErrorCode::tooLarge || reason.code() == ErrorCode::timeout)) {
+    env_->log(LogLevel::warning, reason.within("connection from " + connection_->caller().address.toString()));
+  }
   std::unique_lock lock(mutex_);
   ended_ = reason;
   const auto waiters = std::exchange(readyWaiters_, {});
