@@ -128,8 +128,19 @@ TEST_CASE("an unprotected client is told the remedy") {
 TEST_CASE("a client never falls back to plain text") {
   Link link(withKey(), {});
   link.client.advance();
-  link.server.stream.reset();
-  CHECK(fails(link.shakeHands().client.outcome, kRefused, {"hung up", "no secret"}));
+  std::string hello;
+  Link::drive([&] { return !(hello = link.server.read()).empty(); });
+  CHECK(fails([&] { transport::refuseTls(*link.server.stream, hello); }, kRefused, {"neither"}));
+  CHECK(fails(link.shakeHands().client.outcome, kRefused, {"no secret"}));
+}
+
+TEST_CASE("a server that dies during the handshake is not taken for a refusal") {
+  for (const Settings& client : {withKey(), withSpark({.appId = "app"})}) {
+    Link link(client, {});
+    link.client.advance();
+    link.server.stream.reset();
+    CHECK(fails(link.shakeHands().client.outcome, ErrorCode::disconnected));
+  }
 }
 
 TEST_CASE("bytes of other protocols and oversized handshakes are refused at once") {

@@ -62,7 +62,7 @@ TEST_CASE("Spark settings that cannot work are refused") {
     return fails(Security::create(settings), ErrorCode::invalidArgument, words);
   };
   CHECK(refused({.sparkAuth = true}, {"needs a secret"}));
-  CHECK(refused({.secret = kSecret, .sparkAuthOptions = {.appId = "app"}}, {"need sparkAuth"}));
+  CHECK(refused({.secret = kSecret, .sparkAuthOptions = {.encrypt = true}}, {"needs sparkAuth"}));
   CHECK(refused({.secret = kSecret, .sparkAuth = true, .sparkAuthOptions = {.engineVersion = 3}}, {"engineVersion"}));
 }
 

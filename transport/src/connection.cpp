@@ -148,6 +148,7 @@ bool Connection::readSome() {
     std::unique_lock lock(ioMutex_);
     const std::size_t count = orThrow((usesRing() ? *ring_ : *stream_).read(space));
     moreInput_ = !usesRing() && stream_->hasBufferedInput();
+    if (bytesReceived() == 0 && accepted_ && !context_->security) refuseTls(*stream_, {space.data(), count});
     lock.unlock();
     if (count == 0) break;
     total += count;

@@ -16,7 +16,7 @@ class ClientBootstrap final : public SecureBootstrap {
   static constexpr std::size_t kLongestResponse = 64 << 10;
 
   bool authenticate(std::unique_ptr<Stream>& stream, Caller& caller) override {
-    const bool asSpark = !settings().sparkAuthOptions.appId.empty();
+    const bool asSpark = settings().sparkAuth && !settings().sparkAuthOptions.appId.empty();
     if (!spark_ && (!asSpark || tlsContext().hasCertificate())) {
       if (tls_ == nullptr) tls_ = &startTls(stream, tlsContext().client(host_, !asSpark));
       if (!tls_->handshake()) return false;
@@ -49,12 +49,7 @@ class ClientBootstrap final : public SecureBootstrap {
   }
 
   std::optional<Frame> receiveResponse() {
-    std::optional<Frame> frame;
-    try {
-      frame = receiveFrame(*frames_, kLongestResponse);
-    } catch (const Error& error) {
-      throw error.code() == ErrorCode::disconnected ? refusal("the server hung up on Spark's handshake") : error;
-    }
+    std::optional<Frame> frame = receiveFrame(*frames_, kLongestResponse);
     if (frame && frame->type == FrameType::rpcFailure) {
       const std::string_view firstLine = std::string_view(frame->error).substr(0, frame->error.find('\n'));
       throw refusal("the server refused Spark's handshake: " + printable(firstLine.substr(0, 300)));

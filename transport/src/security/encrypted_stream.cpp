@@ -63,8 +63,8 @@ Result<std::size_t> EncryptedStream::write(std::span<const std::string_view> pie
 }
 
 Result<std::size_t> EncryptedStream::writeFile(const File& file, std::uint64_t offset, std::size_t size) {
-  return Stream::writeFile(file, offset,
-                           size);  // NOLINT(bugprone-parent-virtual-call): the parent's would not encrypt.
+  // NOLINTNEXTLINE(bugprone-parent-virtual-call): the parent's would not encrypt.
+  return Stream::writeFile(file, offset, size);
 }
 
 void EncryptedStream::fill(std::span<char>& room) {

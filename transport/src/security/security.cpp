@@ -1,5 +1,7 @@
 #include <baton/transport/security.hpp>
 
+#include <array>
+
 #include "security/bootstraps.hpp"
 #include "security/secret.hpp"
 
@@ -27,7 +29,7 @@ void checkSparkSettings(const SecuritySettings& settings) {
     if (!met) throw Error(ErrorCode::invalidArgument, rule);
   };
   const SparkAuthOptions& options = settings.sparkAuthOptions;
-  require(settings.sparkAuth || (options.appId.empty() && !options.encrypt), "sparkAuthOptions need sparkAuth");
+  require(settings.sparkAuth || !options.encrypt, "SparkAuthOptions::encrypt needs sparkAuth");
   require(!settings.sparkAuth || !settings.secret.empty(), "sparkAuth needs a secret");
   require(options.engineVersion == 1 || options.engineVersion == 2, "SparkAuthOptions::engineVersion is 1 or 2");
   require(options.appId.size() <= kLongestAppId,
@@ -45,6 +47,14 @@ Result<std::shared_ptr<const Security>> Security::create(const SecuritySettings&
   return std::make_shared<const ConfiguredSecurity>(settings);
 } catch (const Error& error) {
   return failure(error);
+}
+
+void refuseTls(Stream& client, std::string_view firstBytes) {
+  if (!firstBytes.starts_with(SSL3_RT_HANDSHAKE)) return;
+  // Merely hanging up would look like a server that is restarting.
+  constexpr std::array<char, 7> kAlert{SSL3_RT_ALERT, 3, 3, 0, 2, SSL3_AL_FATAL, TlsStream::kUnprotectedAlert};
+  std::ignore = client.write(std::array{std::string_view(kAlert.data(), kAlert.size())}, false);
+  throw refusal("the client uses a secret or tls, and this server has neither");
 }
 
 }  // namespace baton::transport

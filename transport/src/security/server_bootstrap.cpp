@@ -11,7 +11,6 @@ class ServerBootstrap final : public SecureBootstrap {
   explicit ServerBootstrap(std::shared_ptr<const Credentials> credentials) : SecureBootstrap(std::move(credentials)) {}
 
  private:
-  static constexpr char kTlsHandshakeRecord = 0x16;
   static constexpr std::size_t kLongestClientHello = 16 << 10;
   static constexpr std::size_t kLongestRequest = 4 << 10;
 
@@ -21,7 +20,7 @@ class ServerBootstrap final : public SecureBootstrap {
     if (tls_ == nullptr && frames_ == nullptr) {
       const std::string_view first = wire().peek(1);
       if (first.empty()) return false;
-      if (first[0] != kTlsHandshakeRecord) {
+      if (first[0] != SSL3_RT_HANDSHAKE) {
         frames_ = &wire();
       } else if (hasWholeClientHello()) {
         // Spark's client need not have a certificate if it goes on to prove the secret.

@@ -82,7 +82,9 @@ bool TlsStream::handshake() {
     const auto got = BufferedStream::read(piece);
     if (!got) {
       if (heardFromPeer_ || SSL_is_server(session_.get()) == 1) throw got.error().within("in the TLS handshake");
-      throw refusal("the server hung up on the TLS handshake: it may have no secret and no tls, which this side has");
+      throw Error(ErrorCode::disconnected,
+                  "the server hung up on the TLS handshake: it is stopping or full, or it is Spark without TLS, for "
+                  "which see SparkAuthOptions::appId");
     }
     if (*got == 0) return false;
     heardFromPeer_ = true;
@@ -105,6 +107,7 @@ std::string TlsStream::whyRefused() const {
     }
     return reason;
   }
+  if (alert == kUnprotectedAlert) return "the server has no secret and no tls, and this side does not use plain text";
   if (isAboutCertificate(alert)) return peer + " did not accept this side's certificate" + detail;
   if (cause == SSL_R_BINDER_DOES_NOT_VERIFY) return "the client has a different secret";
   if (cause == SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE) return "the client showed no certificate";

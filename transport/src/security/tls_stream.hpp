@@ -10,6 +10,8 @@ class TlsStream final : public EncryptedStream {
  public:
   /// RFC 8446 allows about 2^24.5 full records under one AES-GCM key.
   static constexpr std::uint32_t kRecordsPerKey = 1U << 23;
+  /// How a server without protection answers a ClientHello.
+  static constexpr int kUnprotectedAlert = SSL_AD_INSUFFICIENT_SECURITY;
 
   TlsStream(std::unique_ptr<Stream> lower, std::shared_ptr<const TlsContext> context, TlsSession session,
             std::uint32_t recordsPerKey = kRecordsPerKey);

@@ -27,4 +27,7 @@ class Security {
   [[nodiscard]] virtual std::unique_ptr<Bootstrap> serverBootstrap() const = 0;
 };
 
+/// For a server without Security. If a client's `firstBytes` begin TLS, tells it that there is none and throws Error.
+void refuseTls(Stream& client, std::string_view firstBytes);
+
 }  // namespace baton::transport
