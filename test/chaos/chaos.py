@@ -22,6 +22,7 @@ from network import Host, Network, Weather
 
 PATIENCE = 120
 RECOVERY = 20
+CONNECTIONS = 12  # Of one node: two lanes each way with three peers.
 HEAP_SLACK = 4 << 20
 RESIDENT_SLACK = 16 << 20
 FAULTS = ["kill", "partition", "stop", "delay", "restart", "one-way partition", "brief stop", "loss"]
@@ -91,8 +92,10 @@ class Node:
         process = Path(f"/proc/{self._process.pid}")
         resident = int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
         files = [os.path.realpath(link) for link in (process / "fd").iterdir()]
-        # The store keeps its log's segments open, and their number follows what has been written.
-        return {**self.ask("usage"), "resident": resident, "descriptors": sum("/log/" not in f for f in files)}
+        usage = self.ask("usage")
+        # Those of the store's log follow what has been written, and a lane without work is not reconnected.
+        others = sum("/log/" not in file for file in files) - usage["connections"]
+        return {**usage, "resident": resident, "other-descriptors": others}
 
 
 def figures(text: str) -> dict[str, int]:
@@ -159,7 +162,7 @@ def run(options: argparse.Namespace, folder: Path) -> None:
         time.sleep(0.1)
     settle(nodes)
     for node in nodes:
-        node.baseline = node.usage()
+        node.baseline = {**node.usage(), "connections": CONNECTIONS}
     for node in nodes:
         node.ask("work")
 

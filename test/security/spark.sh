@@ -37,7 +37,7 @@ both_ways() {
   start_server peer "${jvm[@]}" "${options[@]}" SparkPeer serve 0
   local spark=$server spark_port=$port as_client=()
   start_server serve "$baton" serve --port 0 "${flags[@]}"
-  "${jvm[@]}" "${options[@]}" SparkPeer roundtrip 127.0.0.1 "$port" | tail -n 1
+  "${jvm[@]}" "${options[@]}" SparkPeer roundtrip 127.0.0.1 "$port"
   put_and_get "127.0.0.1:$port" "${flags[@]}" # Baton's own peers share the port.
   stop_server
   if [[ ${flags[*]} == *--spark-auth* ]]; then
@@ -94,11 +94,12 @@ tls() {
   both_ways
 }
 
-# Set up with PEM files, Spark's client shows no certificate and trusts those in its own chain.
+# Set up with PEM files, Spark's client shows no certificate and trusts those in its own chain. Spark 4.1.2 gives Netty
+# no host name to verify, so that even two Sparks need the check switched off.
 tls_and_sasl() {
   cat "$work/server.pem" "$work/ca.pem" >"$work/chain.pem"
   flags=("${spark_auth[@]}" "${certificates[@]}")
-  options=("${authenticate[@]}" "${ssl[@]}"
+  options=("${authenticate[@]}" "${ssl[@]}" -Dio.netty.handler.ssl.defaultEndpointVerificationAlgorithm=NONE
     -Dspark.ssl.rpc.{openSslEnabled=true,privateKey="$work/server.key",certChain="$work/chain.pem"})
   both_ways
 }
