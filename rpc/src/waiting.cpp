@@ -1,7 +1,9 @@
 // How a thread waits for a Future: by turning the loop that will bring it, by polling briefly, or asleep.
 #include "deadlock.hpp"
 #include "dispatcher.hpp"
+#include "inbox.hpp"
 #include "poller.hpp"
+#include "scope.hpp"
 
 namespace baton::detail {
 namespace {
@@ -35,6 +37,7 @@ void sleepUntilDone(FutureCore& future, Reactor* reactor) {
 
 void FutureCore::wait() {
   if (done()) return;
+  if (const Inbox* waiter = currentScope().inbox) source->awaitedBy(*waiter);
   const DeadlockCheck check(*this);
   if (done()) return;
 

@@ -171,6 +171,9 @@ class Promise {
   }
   /// Makes `Future::cancel` call `handler`, on its thread, in place of ending the Future. It has to `complete` soon.
   void onCancel(Function<void()> handler) const { source_->onCancel(std::move(handler)); }
+  /// Calls `handler` when an endpoint is about to block on the Future, or on a `whenAll` of it, so that work which was
+  /// to run as that endpoint's code can move. Set it before sharing the Future. It must not hold the Promise.
+  void onBlocked(Function<void(const Executor& waiter)> handler) const { source_->onBlocked(std::move(handler)); }
 
  private:
   /// Counts across moves and threads.
@@ -281,6 +284,11 @@ Future<std::vector<Result<typename F::Value>>> whenAll(std::vector<F> futures) {
   Future<Outcomes> all = gathering->promise.future();
   gathering->promise.onCancel([gathering] {
     for (const F& part : gathering->parts) part.cancel();
+  });
+  gathering->promise.onBlocked([weak = std::weak_ptr(gathering)](const Executor& waiter) {
+    if (const auto held = weak.lock()) {
+      for (const F& part : held->parts) part.state()->source->awaitedBy(waiter);
+    }
   });
   for (const F& part : gathering->parts) {
     // Whoever waits for the whole drives one loop only.

@@ -29,6 +29,8 @@ class FutureSource {
   [[nodiscard]] virtual Reactor* reactor() const { return nullptr; }
   /// The endpoint that has to run first, for finding deadlocks.
   [[nodiscard]] virtual std::shared_ptr<Inbox> needs() const { return nullptr; }
+  /// The endpoint `waiter` is about to block until the outcome comes.
+  virtual void awaitedBy(const Executor& /*waiter*/) {}
 };
 
 /// Work that waits for a Future, and then runs in the Scope that it was made in.
@@ -141,6 +143,8 @@ class PromiseSource final : public FutureSource {
   static std::shared_ptr<PromiseSource> following(const FutureCore* upstream);
 
   void onCancel(Function<void()> handler);
+  /// Before the Future is shared.
+  void onBlocked(Function<void(const Executor&)> handler) { onBlocked_ = std::move(handler); }
   /// Notes that `endpoint` has to run for the Promise to be kept.
   void need(const std::shared_ptr<Inbox>& endpoint) { needs_ = endpoint; }
   /// Notes that the current endpoint, if there is one, has to run for the Promise to be kept.
@@ -152,6 +156,9 @@ class PromiseSource final : public FutureSource {
   [[nodiscard]] Executor* executor() const override { return executor_.get(); }
   [[nodiscard]] Reactor* reactor() const override { return reactor_; }
   [[nodiscard]] std::shared_ptr<Inbox> needs() const override { return needs_.lock(); }
+  void awaitedBy(const Executor& waiter) override {
+    if (onBlocked_) onBlocked_(waiter);
+  }
 
  private:
   std::shared_ptr<Executor> executor_;
@@ -159,6 +166,7 @@ class PromiseSource final : public FutureSource {
   std::weak_ptr<Inbox> needs_;
   SpinLock lock_;
   Function<void()> onCancel_;
+  Function<void(const Executor&)> onBlocked_;
   bool cancelled_ = false;
   bool finished_ = false;
 };
