@@ -62,9 +62,9 @@ Future<T> runFetch(const ContextPtr& context, FetchRoutes routes, FetchTarget ta
     pending->promise.complete(block ? std::move(*block) : Result<T>());
   };
   Future<T> future = pending->promise.future();
-  future.inheritCancellation();
   std::make_shared<Fetcher>(context, traits, std::move(routes), std::move(target), std::move(onEnd))
       ->start(pending->promise);
+  future.inheritCancellation();
   return future;
 }
 

@@ -5,8 +5,6 @@
 namespace baton::blocks {
 namespace {
 
-/// A long list is opened in parts, a few at a time, which bounds what the peer pins and what a retry repeats.
-constexpr std::size_t kIdsPerOpen = 1024;
 constexpr std::size_t kAttemptsPerPeer = 4;
 
 }  // namespace
@@ -69,9 +67,9 @@ bool Fetcher::readMore(Lane& lane) {
 void Fetcher::openAttempt(Lane& lane) {
   auto attempt = std::make_shared<Attempt>();
   std::vector<WantedBlock> wanted;
-  wanted.reserve(std::min(lane.queue.size(), kIdsPerOpen));
+  wanted.reserve(std::min(lane.queue.size(), lane.idsPerOpen));
   attempt->blocks.reserve(wanted.capacity());
-  while (!lane.queue.empty() && wanted.size() < kIdsPerOpen) {
+  while (!lane.queue.empty() && wanted.size() < lane.idsPerOpen) {
     const std::size_t block = lane.queue.back();
     lane.queue.pop_back();
     if (auto want = results_.want(block)) {
@@ -115,6 +113,11 @@ bool Fetcher::tryRead(Lane& lane, const std::shared_ptr<Attempt>& attempt, const
 
 void Fetcher::onAnswer(Lane& lane, Attempt& attempt, std::uint64_t number, Result<std::vector<BlockPiece>> answer) {
   if (attempt.reader == nullptr) return;
+  if (!answer && number == 0 && answer.error().code() == ErrorCode::tooLarge && attempt.blocks.size() > 1) {
+    lane.idsPerOpen = std::min(lane.idsPerOpen, attempt.blocks.size() / 2);  // The peer's limit is lower than usual.
+    endAttempt(lane, attempt);
+    return;
+  }
   if (!answer) {
     linkFailed(lane, answer.error());
     return;

@@ -48,6 +48,8 @@ class Fetcher final : public Transfer {
     std::vector<std::size_t> queue{};  ///< The next block is last.
     std::vector<std::shared_ptr<Attempt>> attempts{};
     std::size_t reads = 0;
+    /// A long list is opened in parts, a few at a time, which bounds what the peer pins and what a retry repeats.
+    std::size_t idsPerOpen = 1024;
     std::optional<Error> lost{};
   };
 

@@ -28,6 +28,12 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
     promise.onCancel([weak = weak_from_this()] {
       if (const auto self = weak.lock()) self->cancel();
     });
+    if (home_ != nullptr) {
+      promise.onBlocked([weak = weak_from_this(), home = home_.get()](const Executor& waiter) {
+        // None of the endpoint's code runs until the transfer has ended, so its callbacks are safe elsewhere.
+        if (const auto self = weak.lock(); self != nullptr && &waiter == home) self->leaveHome(std::nullopt);
+      });
+    }
     begin();
   }
 

@@ -58,8 +58,8 @@ Uploader::Uploader(std::shared_ptr<ClientContext> shared, const RpcAddress& peer
 
 Future<void> Uploader::run() {
   Future<void> future = promise_.future();
-  future.inheritCancellation();
   start(promise_);
+  future.inheritCancellation();
   return future;
 }
 

@@ -1,0 +1,1 @@
+baton_test(blocks baton::baton)
