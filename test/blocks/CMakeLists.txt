@@ -1,1 +1,2 @@
 baton_test(blocks baton::baton)
+set_target_properties(blocks_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

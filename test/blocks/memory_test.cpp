@@ -72,7 +72,8 @@ TEST_CASE_FIXTURE(Generating, "a client that stops reading costs the server one 
   CHECK(growth() < 96 * kMiB);
 }
 
-TEST_CASE_FIXTURE(Generating, "a 1 GiB block and 500 of 8 MiB finish near a 64 MiB budget" * doctest::test_suite("slow")) {
+TEST_CASE_FIXTURE(Generating,
+                  "a 1 GiB block and 500 of 8 MiB finish near a 64 MiB budget" * doctest::test_suite("slow")) {
   const TempDir directory;
   const Client client({.maxBytesInFlight = 64 * kMiB});
   client.blocks.fetchToFile(server.address, std::to_string(kGiB), directory / "copy").get();
@@ -85,7 +86,8 @@ TEST_CASE_FIXTURE(Generating, "a 1 GiB block and 500 of 8 MiB finish near a 64 M
     right.push(block && block->size() == 8 * kMiB && block->view().back() == GeneratedStore::byteAt((8 * kMiB) - 1));
   };
   const std::vector<std::string> ids(500, std::to_string(8 * kMiB));
-  client.blocks.fetchBlocks(server.address, ids, [&](std::string_view, const Result<Buffer>& block) { check(block); }).get();
+  client.blocks.fetchBlocks(server.address, ids, [&](std::string_view, const Result<Buffer>& block) { check(block); })
+      .get();
   for (const std::string& id : ids) client.blocks.fetchBlock(server.address, id).onComplete(check);
   CHECK(std::ranges::count(right.waitFor(1000), true) == 1000);
   // The budget once for the client and once for what the server has read, and the pools of recycled memory.

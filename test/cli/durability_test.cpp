@@ -105,8 +105,9 @@ TEST_CASE_FIXTURE(Served, "4 GiB + 1 go up and down with each process under 96 M
   // The period of 11 bytes does not divide 2^32, so an offset that wraps shows.
   const std::string content = "<(yes 0123456789 | head -c 4294967297)";
   const auto runLong = [&](const std::string& line) {
-    Process process({"bash", "-o", "pipefail", "-c", line + " & while kill -0 $! 2> /dev/null; do echo; sleep 0.2; done; wait $!",
-                     BATON_COMMAND, address});
+    Process process({"bash", "-o", "pipefail", "-c",
+                     line + " & while kill -0 $! 2> /dev/null; do echo; sleep 0.2; done; wait $!", BATON_COMMAND,
+                     address});
     return process.wait();
   };
   CHECK(ends(runLong(R"("$0" put $1 huge - < )" + content), 0, {"4 GiB"}));

@@ -41,7 +41,8 @@ struct Served {
   }
   /// Runs a line of bash in the directory, with the command as $0 and the server's address as $1.
   [[nodiscard]] Outcome shell(const std::string& line) const {
-    return runProgram({"bash", "-o", "pipefail", "-c", "cd \"$2\" && " + line, BATON_COMMAND, address, directory.path()});
+    return runProgram(
+        {"bash", "-o", "pipefail", "-c", "cd \"$2\" && " + line, BATON_COMMAND, address, directory.path()});
   }
 
   TempDir directory;
