@@ -96,6 +96,13 @@ TEST_CASE_FIXTURE(ShuffleHost, "an output that is written again is not read thro
   CHECK(holds(partition(1, 1), "yz"));
 }
 
+TEST_CASE_FIXTURE(ShuffleHost, "a data file that was served is let go soon after" * doctest::test_suite("slow")) {
+  executor.writeMap(1, {"a"});
+  CHECK(holds(partition(1, 0), "a"));
+  CHECK(metricOf(*env, "shuffle_open_files") == 1);
+  CHECK(metricBecomes(*env, "shuffle_open_files", 0));
+}
+
 TEST_CASE_FIXTURE(ShuffleHost, "the index cache spares reading and keeps to its bound") {
   options.indexCacheBytes = 10'000;
   start();
@@ -168,11 +175,12 @@ TEST_CASE_FIXTURE(ShuffleHost, "DiagnoseCorruption tells the disk from the netwo
 TEST_CASE_FIXTURE(ShuffleHost,
                   "a reducer that stops reading holds few files and delays nobody" * doctest::test_suite("slow")) {
   executor.writeMap(1, {patternOf(70'000, 1), patternOf(20'000, 2)});
+  executor.write("rdd_1_1", patternOf(70'000, 3));
   const std::size_t descriptors = descriptorsOf(getpid());
   const std::uint64_t memory = memoryOf(getpid(), "VmRSS");
-  for (const std::int32_t reduceId : {0, 1}) {
+  for (const char* id : {"rdd_1_1", "shuffle_3_1_1"}) {
     const Wire stalled(*env);
-    std::ignore = stalled.requestAll(executor.fetch({1}, {std::vector(3000, reduceId)}), false);
+    std::ignore = stalled.requestAll(OpenBlocks{"app", "1", std::vector<std::string>(3000, id)}, false);
     CHECK(succeeds(stalled.reply()));
     for (int round = 0; round < 100; ++round) REQUIRE(succeeds(partition(1, 1)));
     CHECK(descriptorsOf(getpid()) < descriptors + 40);

@@ -56,4 +56,9 @@ void DataFiles::close() {
   lock.unlock();
 }
 
+std::size_t DataFiles::size() {
+  const std::scoped_lock lock(mutex_);
+  return files_.size();
+}
+
 }  // namespace baton::spark

@@ -34,6 +34,7 @@ class DataFiles {
   /// its disk space when it is deleted.
   bool takeDutyToClose() { return unattended_.load(std::memory_order_relaxed) && unattended_.exchange(false); }
   void close();
+  [[nodiscard]] std::size_t size();
 
  private:
   const std::size_t capacity_;

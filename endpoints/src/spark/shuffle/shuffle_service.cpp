@@ -27,6 +27,8 @@ void ShuffleServiceEndpoint::onStart() {
   publish("shuffle_executors", "Executors that are registered", [](auto& files) { return files.executors.size(); });
   publish("shuffle_open_streams", "Streams with blocks still to be fetched",
           [](auto& files) { return files.openStreams.load(); });
+  publish("shuffle_open_files", "Data files that are kept open",
+          [](auto& files) { return files.indexes.dataFiles().size(); });
   publish("shuffle_index_cache_bytes", "Bytes in the cache of index files",
           [](auto& files) { return files.indexes.size(); });
 }
