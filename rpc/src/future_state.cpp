@@ -6,6 +6,35 @@
 #include "scope.hpp"
 
 namespace baton::detail {
+namespace {
+
+/// Passes an outcome or a cancellation along a chain of Futures, which a loop made with `then` leaves longer than any
+/// stack is deep. The links past a few are put off until the thread's outermost one has returned.
+class ChainLink {
+ public:
+  template <class Step>
+  static void follow(Step step) {
+    if (depth >= kDeepest) return outermost->putOff_.push(makeJob(std::move(step)));
+    ChainLink link;
+    step();
+    while (const JobPtr next = link.putOff_.pop()) next->run();
+  }
+
+ private:
+  ChainLink() {
+    if (depth++ == 0) outermost = this;
+  }
+  ~ChainLink() {
+    if (--depth == 0) outermost = nullptr;
+  }
+
+  static constexpr unsigned kDeepest = 32;
+  static inline thread_local constinit unsigned depth = 0;
+  static inline thread_local constinit ChainLink* outermost = nullptr;
+  JobList putOff_;
+};
+
+}  // namespace
 
 void Continuation::run() {
   const ScopeGuard scope({static_cast<Inbox*>(endpoint_.get()), call_.get(), false});
@@ -26,7 +55,8 @@ void FutureCore::publish() {
 
 void FutureCore::dispatch(Continuation* continuation) const {
   JobPtr job(continuation);
-  if (continuation->internal_) return continuation->resume();
+  if (continuation->internal_)
+    return ChainLink::follow([continuation, job = std::move(job)] { continuation->resume(); });
   // A copy, since the job may run, and let go of the endpoint, before `enqueue` returns.
   if (const std::shared_ptr<Executor> endpoint = continuation->endpoint_) return endpoint->enqueue(std::move(job));
   if (Executor* executor = source->executor()) return executor->enqueue(std::move(job));
@@ -108,9 +138,9 @@ void PromiseSource::finish() {
 void PromiseSource::cancel(FutureCore& future, ErrorCode reason) {
   std::unique_lock lock(lock_);
   if (finished_ || std::exchange(cancelled_, true)) return;
-  const Function<void()> handler = std::exchange(onCancel_, {});
+  Function<void()> handler = std::exchange(onCancel_, {});
   lock.unlock();
-  handler ? handler() : future.fail(givenUp(reason));
+  handler ? ChainLink::follow(std::move(handler)) : future.fail(givenUp(reason));
 }
 
 void inheritCancellation(const std::shared_ptr<FutureCore>& future) {

@@ -132,6 +132,28 @@ CONTRACT_CASE("then chains values and Futures and an Error skips it") {
   CHECK(fails(ref.ask(Number{}).then(throwing).then(again).result(), ErrorCode::remote, {"midway"}));
 }
 
+/// Asks `count` times in a row, and then gives what `last` does.
+Future<int> askInALoop(const RpcEndpointRef& ref, int count, const Future<int>& last, Gate& reachedLast) {
+  if (count > 0)
+    return ref.ask(Number{}).then([&, count](int) { return askInALoop(ref, count - 1, last, reachedLast); });
+  reachedLast.open();
+  return last;
+}
+
+TEST_CASE("a loop made with then is completed or cancelled however long it is" * doctest::test_suite("slow")) {
+  for (const bool cancels : {false, true}) {
+    Gate reachedLast;
+    RpcEnv env;
+    const RpcEndpointRef ref = env.setupEndpoint("service", twice);
+    const Promise<int> promise(env);
+    const Future<int> last = promise.future();
+    const Future<int> loop = askInALoop(ref, 100'000, last, reachedLast);
+    reachedLast.wait();
+    cancels ? loop.cancel() : promise.complete(7);
+    CHECK((cancels ? fails(loop.result(), ErrorCode::cancelled).holds : loop.get() == 7));
+  }
+}
+
 CONTRACT_CASE("whenAll gives every outcome in the order asked") {
   Deferred calls;
   Pair pair(link);
