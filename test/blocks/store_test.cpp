@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <random>
 #include <thread>
 
 namespace baton::test::store_test {
@@ -136,6 +137,22 @@ TEST_CASE("listing goes by prefix in the order of the bytes across pages") {
   CHECK(store->remove("a"));
   CHECK_FALSE(store->remove("a"));
   CHECK(fails([&] { return store->get("a"); }, ErrorCode::notFound, {"\"a\""}));
+}
+
+TEST_CASE("random puts and removals leave exactly the blocks that a map has") {
+  const auto store = BlockManager::open();
+  Contents expected;
+  std::mt19937 random(1);
+  for (int step = 0; step < 5000; ++step) {
+    const std::string id = std::to_string(random() % 250);
+    if (random() % 2 == 0) {
+      store->put(id, text(expected[id] = std::to_string(step)), {.replace = true});
+    } else {
+      REQUIRE(store->remove(id) == (expected.erase(id) == 1));
+    }
+  }
+  CHECK(contentsOf(*store) == expected);
+  CHECK(store->usage().blocks == expected.size());
 }
 
 TEST_CASE_FIXTURE(DiskFixture, "a full store refuses and drops nothing") {

@@ -40,18 +40,21 @@ void Fetcher::advance() {
     post([this, block] { results_.fail(block, Error(ErrorCode::notFound, "no peer is named for it"), nullptr); });
   }
   if (results_.spilled()) moveToPool();
-  // One read for each peer in turn, so that they share the budget.
+  // One read for each peer in turn, up to an equal part of the budget, so that a stalled one cannot take it all.
+  const auto busy = std::ranges::count_if(lanes_, &Lane::hasWork);
+  const std::uint64_t part = context->budget->limit() / std::max<std::uint64_t>(busy, 1);
   for (bool more = true; more;) {
     more = false;
     for (std::size_t turn = 0; turn < lanes_.size(); ++turn) {
-      more = readMore(lanes_[(firstLane_ + turn) % lanes_.size()]) || more;
+      more = readMore(lanes_[(firstLane_ + turn) % lanes_.size()], part) || more;
     }
   }
   ++firstLane_;
 }
 
-bool Fetcher::readMore(Lane& lane) {
-  if ((lane.queue.empty() && lane.attempts.empty()) || lane.reads >= lane.pacer.window()) return false;
+bool Fetcher::readMore(Lane& lane, std::uint64_t mostBytes) {
+  if (!lane.hasWork() || lane.reads >= lane.pacer.window() || lane.reads * lane.pacer.piece() >= mostBytes)
+    return false;
   if (!ready(lane, results_.options().sparkExecutorId)) return false;
   bool heldBack = false;
   for (const auto& attempt : lane.attempts) {

@@ -43,6 +43,7 @@ class Fetcher final : public Transfer {
   /// The blocks that are to come from one peer.
   struct Lane : Link {
     Lane(RpcAddress address, const Pacer& initial) : Link(std::move(address)), pacer(initial) {}
+    [[nodiscard]] bool hasWork() const { return !queue.empty() || !attempts.empty(); }
 
     Pacer pacer;
     std::vector<std::size_t> queue{};  ///< The next block is last.
@@ -58,7 +59,7 @@ class Fetcher final : public Transfer {
   void linkFailed(Link& link, const Error& error) override;
   void abort(const Error& error) override;
 
-  bool readMore(Lane& lane);
+  bool readMore(Lane& lane, std::uint64_t mostBytes);
   void openAttempt(Lane& lane);
   bool tryRead(Lane& lane, const std::shared_ptr<Attempt>& attempt, const UpcomingRead& upcoming);
   void onAnswer(Lane& lane, Attempt& attempt, std::uint64_t number, Result<std::vector<BlockPiece>> answer);

@@ -36,13 +36,15 @@ std::filesystem::path partialPath(const std::filesystem::path& path, std::string
   return path.parent_path() / fmt::format(".{}{}.baton-partial", name, variant);
 }
 
-/// Whether the file is this user's, is not being fetched to by somebody else, and still has its name.
-bool claim(const WritableFile& file) {
+/// Whether nobody else is fetching to the file, and it still has its name. One that was not `created` just now must be
+/// this user's alone.
+bool claim(const WritableFile& file, bool created) {
   struct stat opened{};
   struct stat named{};
-  return flock(file.fd(), LOCK_EX | LOCK_NB) == 0 && fstat(file.fd(), &opened) == 0 &&
-         lstat(file.path().c_str(), &named) == 0 && opened.st_ino == named.st_ino && S_ISREG(opened.st_mode) &&
-         opened.st_nlink == 1 && opened.st_uid == geteuid();
+  const bool locked = flock(file.fd(), LOCK_EX | LOCK_NB) == 0 || (created && errno != EWOULDBLOCK);
+  return locked && fstat(file.fd(), &opened) == 0 && lstat(file.path().c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino &&
+         (created || (S_ISREG(opened.st_mode) && opened.st_nlink == 1 && opened.st_uid == geteuid()));
 }
 
 class NamedFileSink final : public BlockSink {
@@ -54,7 +56,7 @@ class NamedFileSink final : public BlockSink {
   }
 
   FetchedPart recover() override {
-    if (access(partialPath(path_, "").c_str(), F_OK) != 0 || !openPartial()) return {};
+    if (access(partialPath(path_, "").c_str(), F_OK) != 0 || !openPartial(false)) return {};
     const std::shared_ptr<const File> file = file_.reader();
     std::string bytes(sizeof(PartialTrailer), '\0');
     if (file->size() < bytes.size() || !file->read(file->size() - bytes.size(), bytes)) return {};
@@ -70,7 +72,7 @@ class NamedFileSink final : public BlockSink {
   }
 
   void start(std::uint64_t size, std::uint64_t version) override {
-    if (!file_ && !openPartial()) {
+    if (!file_ && !openPartial(true)) {
       file_ = WritableFile(FileSystem::native(), partialPath(path_, fmt::format(".{:016x}", randomId())),
                            O_RDWR | O_CREAT | O_EXCL);
       hasUsualName_ = false;
@@ -105,10 +107,11 @@ class NamedFileSink final : public BlockSink {
   void discard() override { resumable_ = false; }
 
  private:
-  bool openPartial() {
+  bool openPartial(bool create) {
     try {
-      WritableFile file(FileSystem::native(), partialPath(path_, ""), O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
-      if (claim(file)) file_ = std::move(file);
+      const int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | (create ? O_CREAT | O_EXCL : 0);
+      WritableFile file(FileSystem::native(), partialPath(path_, ""), flags);
+      if (claim(file, create)) file_ = std::move(file);
     } catch (const Error&) {
       // If the directory is at fault, say so in terms of the file that was asked for.
       const std::string directory = path_.parent_path();

@@ -31,7 +31,11 @@ class ManagedStore final : public BlockManager {
   }
   ~ManagedStore() override { parts_->committer->close(); }
 
-  std::shared_ptr<const Block> openBlock(std::string_view id) override { return index().find(id); }
+  std::shared_ptr<const Block> openBlock(std::string_view id) override {
+    BlockIndex::Entry block = index().find(id);
+    if (block != nullptr) block->prefetchContents();
+    return block;
+  }
 
   std::unique_ptr<BlockWriter> createBlock(std::string_view id, std::optional<std::uint64_t> size,
                                            const PutOptions& options) override {

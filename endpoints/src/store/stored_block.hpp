@@ -25,6 +25,19 @@ class StoredBlock final : public Block {
   /// What it counts for in a quota.
   [[nodiscard]] std::uint64_t footprint() const { return info.size + info.metadata.size(); }
   [[nodiscard]] Record record() const;
+  /// Starts loading this object into the CPU's cache, so that its lines arrive together and not one by one.
+  void prefetchFields() const {
+    for (std::size_t at = 0; at < sizeof(StoredBlock); at += 64)
+      __builtin_prefetch(reinterpret_cast<const char*>(this) + at);
+  }
+  /// The same for what a read touches first.
+  void prefetchContents() const {
+    __builtin_prefetch(sums.data());
+    if (!inMemory) return;
+    // The count of a small block's references lies just before its bytes.
+    const auto start = reinterpret_cast<std::uintptr_t>(inMemory->view().data());
+    __builtin_prefetch(reinterpret_cast<const void*>(start - 32));  // NOLINT(performance-no-int-to-ptr)
+  }
   /// Says where its bytes now are on disk.
   void place(std::shared_ptr<StoredFile> file, std::uint64_t offset);
   /// Whether its own file, if it has one, is deleted with this object.
