@@ -42,7 +42,7 @@ struct MetricsServer::Exposition {
     exposer.RegisterCollectable(collector);
   }
 
-  std::shared_ptr<StatsCollector> collector;
+  std::shared_ptr<prometheus::Collectable> collector;
   prometheus::Exposer exposer;
 };
 
