@@ -51,7 +51,7 @@ void Delivery::dispatch() {
 const Handler& Delivery::handlerOf(std::uint64_t typeHash, const std::string& typeName) const {
   const Handler* handler = inbox_->handlerOf(typeHash);
   if (handler == nullptr) throw Error(ErrorCode::badMessage, "the endpoint has no handler for " + printable(typeName));
-  if (handler->type->isAsked() != isAsk_) {
+  if (handler->type->isAsked != isAsk_) {
     throw Error(ErrorCode::badMessage, handler->type->name + " has a Reply on one side only");
   }
   return *handler;

@@ -108,9 +108,10 @@ std::shared_ptr<Inbox> LocalRoute::findInbox() {
   return inbox;
 }
 
-Result<void> LocalRoute::post(Outgoing& message, const std::shared_ptr<FutureCore>& future, const AskTerms* terms) {
+Result<void> LocalRoute::post(Outgoing& message, const std::shared_ptr<FutureCore>& future, const AskTerms* terms,
+                              const SendOptions& ofSend) {
   Lock lock(lock_);
-  if (auto admitted = admit(lock, to_, terms); !admitted)
+  if (auto admitted = admit(lock, to_, terms, ofSend); !admitted)
     return failure(admitted.error().within(describe(message.type, to_)));
   const std::shared_ptr<Inbox> inbox = findInbox();
   if (!inbox) return failure(env().endpoints().missing().within(describe(message.type, to_)));
@@ -130,7 +131,9 @@ Result<void> LocalRoute::post(Outgoing& message, const std::shared_ptr<FutureCor
   return failure(env().endpoints().missing().within(describe(message.type, to_)));
 }
 
-Result<void> LocalRoute::send(Outgoing message) { return post(message, nullptr, nullptr); }
+Result<void> LocalRoute::send(Outgoing message, const SendOptions& options) {
+  return post(message, nullptr, nullptr, options);
+}
 
 void LocalRoute::ask(Outgoing message, const std::shared_ptr<FutureCore>& future, const AskOptions& options) {
   const std::optional<AskTerms> terms = beginAsk(future, options, message.type, to_);

@@ -12,7 +12,7 @@ class LocalRoute final : public Route, public Sender {
   /// A route that the RpcEnv will find at shutdown.
   static std::shared_ptr<LocalRoute> create(EnvCore& env, const std::string& name);
 
-  Result<void> send(Outgoing message) override;
+  Result<void> send(Outgoing message, const SendOptions& options) override;
   void ask(Outgoing message, const std::shared_ptr<FutureCore>& future, const AskOptions& options) override;
   Future<void> ready() override { return Sender::ready(to_); }
   std::shared_ptr<Route> sibling(const std::string& name, unsigned lane) override;
@@ -21,7 +21,8 @@ class LocalRoute final : public Route, public Sender {
  private:
   class LocalCall;
 
-  Result<void> post(Outgoing& message, const std::shared_ptr<FutureCore>& future, const AskTerms* terms);
+  Result<void> post(Outgoing& message, const std::shared_ptr<FutureCore>& future, const AskTerms* terms,
+                    const SendOptions& ofSend = {});
   std::shared_ptr<Inbox> findInbox();
   [[nodiscard]] bool hasRoom(const Destination& to) const override;
   void withdraw(PendingCall& call, std::uint64_t ticket, ErrorCode reason, Aftermath& aftermath) override;

@@ -28,7 +28,9 @@ class RemoteRoute final : public Route {
   RemoteRoute(EndpointId endpoint, std::shared_ptr<Outbox> outbox, std::shared_ptr<OutboundQueue> queue)
       : Route(std::move(endpoint), false), outbox_(std::move(outbox)), queue_(std::move(queue)) {}
 
-  Result<void> send(Outgoing message) override { return outbox_->post(*queue_, message, nullptr, nullptr); }
+  Result<void> send(Outgoing message, const SendOptions& options) override {
+    return outbox_->post(*queue_, message, nullptr, nullptr, options);
+  }
   void ask(Outgoing message, const std::shared_ptr<FutureCore>& future, const AskOptions& options) override {
     if (const Result<void> posted = outbox_->post(*queue_, message, future, &options); !posted) {
       future->fail(posted.error());
@@ -67,7 +69,7 @@ std::shared_ptr<Route> Outbox::routeTo(const std::string& name) {
 }
 
 Result<void> Outbox::post(OutboundQueue& queue, const Outgoing& message, const std::shared_ptr<FutureCore>& future,
-                          const AskOptions* options) {
+                          const AskOptions* options, const SendOptions& ofSend) {
   std::optional<AskTerms> terms;
   if (future) {
     terms = beginAsk(future, *options, message.type, queue);
@@ -76,23 +78,25 @@ Result<void> Outbox::post(OutboundQueue& queue, const Outgoing& message, const s
   OutputArchive archive(env().config().maxMessageSize, &env().buffers());
   Result<void> posted;
   try {
+    message.type.shapes();  // Here, so that the user's code never runs under the lock.
     message.type.encode(archive, message.value);
   } catch (...) {
     posted = failure(currentError(ErrorCode::badMessage));
   }
-  if (posted) posted = enqueue(queue, message.type, Body::of(archive), future, terms ? &*terms : nullptr);
+  if (posted) posted = enqueue(queue, message.type, Body::of(archive), future, terms ? &*terms : nullptr, ofSend);
   if (!posted) return failure(posted.error().within(describe(message.type, queue)));
   if (terms && terms->parent != nullptr) terms->parent->adopt(future);
   return {};
 }
 
 Result<void> Outbox::enqueue(OutboundQueue& queue, const MessageType& type, const Body& body,
-                             const std::shared_ptr<FutureCore>& future, const AskTerms* terms) {
+                             const std::shared_ptr<FutureCore>& future, const AskTerms* terms,
+                             const SendOptions& ofSend) {
   static constexpr AskTerms kOfSend{Duration::forever(), kNever, std::nullopt, nullptr};
   Aftermath aftermath;
   Lock lock(lock_);
   const bool waits = !hasRoom(queue);
-  if (Result<void> admitted = admit(lock, queue, terms); !admitted) return admitted;
+  if (Result<void> admitted = admit(lock, queue, terms, ofSend); !admitted) return admitted;
   if (session_ && body.totalSize > session_->peer().maxMessageSize) return failure(tooLargeForPeer());
 
   const AskTerms& held = terms != nullptr ? *terms : kOfSend;
@@ -132,7 +136,8 @@ void Outbox::write(OutboundQueue& queue, const Departure& message) {
   OutboundQueue::Binding& binding = queue.binding;
   const MessageType& type = message.type;
   if (std::exchange(lastType_, &type) != &type && std::exchange(declared_[type.hash], &type) != &type) {
-    session_->queueControl(MessageKind::declareType, DeclareType{type.name, type.shape, type.replyShape});
+    session_->queueControl(MessageKind::declareType,
+                           DeclareType{type.name, type.shapes().message, type.shapes().reply});
   }
 
   struct [[gnu::packed]] {

@@ -42,9 +42,9 @@ class Outbox final : public Sender {
   /// The way to the endpoint `name` of this peer.
   std::shared_ptr<Route> routeTo(const std::string& name);
 
-  /// `future` and `options` are null for a send, which alone reports its refusal in the result.
+  /// `future` and `options` are null for a send. If the result is an Error, `future` is still to be failed.
   Result<void> post(OutboundQueue& queue, const Outgoing& message, const std::shared_ptr<FutureCore>& future,
-                    const AskOptions* options);
+                    const AskOptions* options, const SendOptions& ofSend = {});
 
   /// @name The session's
   /// @{
@@ -80,7 +80,7 @@ class Outbox final : public Sender {
 
   // outbox.cpp: messages and their windows.
   Result<void> enqueue(OutboundQueue& queue, const MessageType& type, const transport::Body& body,
-                       const std::shared_ptr<FutureCore>& future, const AskTerms* terms);
+                       const std::shared_ptr<FutureCore>& future, const AskTerms* terms, const SendOptions& ofSend);
   void bind(OutboundQueue& queue);
   void write(OutboundQueue& queue, const Departure& message);
   void pump(OutboundQueue& queue, Aftermath& aftermath);

@@ -70,8 +70,8 @@ const Handler& RemoteCall::findHandler() {
   if (type_.agreesWith.load(std::memory_order_relaxed) == &ours) return handler;
   if (theirs.name != ours.name)
     throw Error(ErrorCode::badMessage, "the endpoint has no handler for " + printable(theirs.name));
-  checkShape(ours.name, theirs.shape, ours.shape);
-  checkShape("the Reply of " + ours.name, theirs.replyShape, ours.replyShape);
+  checkShape(ours.name, theirs.shape, ours.shapes().message);
+  checkShape("the Reply of " + ours.name, theirs.replyShape, ours.shapes().reply);
   type_.agreesWith.store(&ours, std::memory_order_relaxed);
   return handler;
 }

@@ -10,29 +10,31 @@ namespace detail {
 namespace {
 
 /// A callback that an endpoint has been promised. Its Inbox owns it until it is cancelled, is done, or the Inbox stops.
-template <class Self>
-class Promised : public Subscription, public std::enable_shared_from_this<Self> {
+class Promised : public Subscription, public std::enable_shared_from_this<Promised> {
  public:
   explicit Promised(Inbox& inbox) : inbox_(inbox.share()) {}
 
   void cancel() final {
-    const auto alive = this->shared_from_this();
+    const auto alive = shared_from_this();
     if (cancelled_.exchange(true)) return;
-    alive->withdraw();
+    withdraw();
     inbox_->removeHook(this);
   }
 
  protected:
+  /// Stops whatever would bring the callback about.
+  virtual void withdraw() = 0;
+
   Cancellable adopt() {
-    inbox_->atStop(this, [self = this->shared_from_this()] { self->cancel(); });
-    return Cancellable(this->weak_from_this());
+    inbox_->atStop(this, [self = shared_from_this()] { self->cancel(); });
+    return Cancellable(weak_from_this());
   }
 
   std::shared_ptr<Inbox> inbox_;
   std::atomic<bool> cancelled_{false};
 };
 
-class EndpointTimer final : public Promised<EndpointTimer> {
+class EndpointTimer final : public Promised {
  public:
   EndpointTimer(Inbox& inbox, Duration delay, bool repeats, Function<void()> callback)
       : Promised(inbox), delay_(delay), repeats_(repeats), callback_(std::move(callback)) {}
@@ -43,7 +45,7 @@ class EndpointTimer final : public Promised<EndpointTimer> {
     return handle;
   }
 
-  void withdraw() {
+  void withdraw() override {
     const std::scoped_lock lock(mutex_);
     dispatcher().cancelTimer(timer_);
   }
@@ -55,9 +57,9 @@ class EndpointTimer final : public Promised<EndpointTimer> {
     const std::scoped_lock lock(mutex_);
     if (cancelled_ || due == kNever) return;
     // Weak, so that the callback is destroyed with the endpoint and not on the standby.
-    timer_ = dispatcher().startTimer(due, [weak = weak_from_this(), inbox = inbox_, due] {
-      inbox->enqueue(makeJob([weak, due] {
-        if (const auto self = weak.lock()) self->fire(due);
+    timer_ = dispatcher().startTimer(due, [this, weak = weak_from_this(), inbox = inbox_, due] {
+      inbox->enqueue(makeJob([this, weak, due] {
+        if (const auto alive = weak.lock()) fire(due);
       }));
     });
   }
@@ -82,7 +84,7 @@ class EndpointTimer final : public Promised<EndpointTimer> {
   TimerId timer_{};
 };
 
-class EndpointWatch final : public Promised<EndpointWatch> {
+class EndpointWatch final : public Promised {
  public:
   EndpointWatch(Inbox& inbox, const RpcEndpointRef& ref, Function<void(const Error&)> callback)
       : Promised(inbox),
@@ -94,17 +96,17 @@ class EndpointWatch final : public Promised<EndpointWatch> {
   Cancellable start() {
     Cancellable handle = adopt();
     const ScopeGuard scope({.inbox = inbox_.get(), .mayWaitForRoom = false});
-    ended_.onComplete([weak = weak_from_this()](const Result<void>& outcome) {
-      const auto self = weak.lock();
-      if (!self || self->cancelled_) return;
-      self->cancel();
+    ended_.onComplete([this, weak = weak_from_this()](const Result<void>& outcome) {
+      const auto alive = weak.lock();
+      if (!alive || cancelled_) return;
+      cancel();
       const Error reason = outcome ? Error(ErrorCode::stopped, "it has stopped") : withoutContext(outcome.error());
-      self->callback_(reason.within("watch " + self->uri_));
+      callback_(reason.within("watch " + uri_));
     });
     return handle;
   }
 
-  void withdraw() const { ended_.cancel(); }
+  void withdraw() override { ended_.cancel(); }
 
  private:
   const std::string uri_;

@@ -25,7 +25,7 @@ Sender::~Sender() {
 Executor* Sender::executor() const { return &env_->dispatcher(); }
 
 std::string Sender::describe(const MessageType& type, const Destination& to) {
-  return (type.isAsked() ? "ask " : "send ") + type.name + " to " + to.uri;
+  return (type.isAsked ? "ask " : "send ") + type.name + " to " + to.uri;
 }
 
 std::optional<AskTerms> Sender::beginAsk(const std::shared_ptr<FutureCore>& future, const AskOptions& options,
@@ -56,13 +56,15 @@ Error Sender::noRoom() const {
                                      " wait for it (RpcEnvConfig::outboxBytes); see RpcEndpointRef::ready"};
 }
 
-Result<void> Sender::admit(Lock& lock, Destination& to, const AskTerms* terms) {
+Result<void> Sender::admit(Lock& lock, Destination& to, const AskTerms* terms, const SendOptions& ofSend) {
   std::optional<TimePoint> deadline;
   while (env_->accepts(terms != nullptr)) {
     if (hasRoom(to)) return {};
     if (!currentScope().mayWaitForRoom) return failure(noRoom());
-    if (!deadline)
-      deadline = terms != nullptr ? terms->deadline : env_->config().askTimeout.after(env_->dispatcher().now());
+    if (!deadline) {
+      const Duration patience = ofSend.timeout.value_or(env_->config().askTimeout);
+      deadline = terms != nullptr ? terms->deadline : patience.after(env_->dispatcher().now());
+    }
     lock.unlock();
     const Result<void> room = waitFor(&to, *deadline).result();
     lock.lock();
@@ -137,9 +139,10 @@ void Sender::stopPending() {
   Aftermath aftermath;
   const Lock lock(lock_);
   // The newest first, so that withdrawing one does not let the next leave.
-  const std::vector<std::uint64_t> tickets = pending_.tickets();
-  for (auto ticket = tickets.rbegin(); ticket != tickets.rend(); ++ticket) {
-    if (pending_.find(*ticket) != nullptr) giveUp(*ticket, EnvCore::stopped(), aftermath);
+  std::vector<std::uint64_t> tickets = pending_.tickets();
+  std::ranges::reverse(tickets);
+  for (const std::uint64_t ticket : tickets) {
+    if (pending_.find(ticket) != nullptr) giveUp(ticket, EnvCore::stopped(), aftermath);
   }
 }
 

@@ -109,7 +109,7 @@ class Sender : public FutureSource, public std::enable_shared_from_this<Sender> 
   std::optional<AskTerms> beginAsk(const std::shared_ptr<FutureCore>& future, const AskOptions& options,
                                    const MessageType& type, const Destination& to);
   /// Returns once `to` has room, letting go of the lock meanwhile. `terms` is null for a send.
-  Result<void> admit(Lock& lock, Destination& to, const AskTerms* terms);
+  Result<void> admit(Lock& lock, Destination& to, const AskTerms* terms, const SendOptions& ofSend);
   /// Under the lock.
   std::uint64_t addPending(PendingCall call);
   PendingCall takePending(std::uint64_t ticket);

@@ -98,6 +98,14 @@ class RpcCallContext : public CallInfo {
     const bool keepsCode = error != nullptr && error->code() != ErrorCode::unreachable;
     call().fail(keepsCode ? *error : Error(ErrorCode::remote, exception.what()));
   }
+  /// The same for an exception that was caught.
+  void sendFailure(const std::exception_ptr& exception) const {
+    try {
+      std::rethrow_exception(exception);
+    } catch (...) {
+      sendFailure(currentError(ErrorCode::remote));
+    }
+  }
 };
 
 }  // namespace baton

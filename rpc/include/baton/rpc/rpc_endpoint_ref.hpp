@@ -18,16 +18,16 @@ class RpcEndpointRef {
 
   /// Hands over a message that has no `Reply`, to be delivered at most once. Throws Error if it is not accepted.
   template <class M>
-  void send(M&& message) const {
-    orThrow(trySend(std::forward<M>(message)));
+  void send(M&& message, const SendOptions& options = {}) const {
+    orThrow(trySend(std::forward<M>(message), options));
   }
 
   /// `send` that does not throw.
   template <class M>
-  [[nodiscard]] Result<void> trySend(M&& message) const {
+  [[nodiscard]] Result<void> trySend(M&& message, const SendOptions& options = {}) const {
     using Message = std::remove_cvref_t<M>;
     static_assert(!Request<Message>, "this message names a Reply: use ask() or askSync(), not send()");
-    if constexpr (detail::checkMessage<Message>()) return route().send(outgoing(std::forward<M>(message)));
+    if constexpr (detail::checkMessage<Message>()) return route().send(outgoing(std::forward<M>(message)), options);
     return {};
   }
 

@@ -79,12 +79,13 @@ class CerealInput : public cereal::InputArchive<CerealInput> {
 /// cereal writes a class's version once for each archive. A reader that skipped that place would misread the rest, so
 /// each such value gets an archive of its own.
 template <class T>
-inline constexpr bool kIsVersioned = cereal::traits::has_member_versioned_serialize<T, CerealOutput>::value ||
-                                     cereal::traits::has_non_member_versioned_serialize<T, CerealOutput>::value ||
-                                     cereal::traits::has_member_versioned_save<T, CerealOutput>::value ||
-                                     cereal::traits::has_non_member_versioned_save<T, CerealOutput>::value ||
-                                     cereal::traits::has_member_versioned_save_minimal<T, CerealOutput>::value ||
-                                     cereal::traits::has_non_member_versioned_save_minimal<T, CerealOutput>::value;
+inline constexpr bool kIsVersioned =
+    std::disjunction_v<cereal::traits::has_member_versioned_serialize<T, CerealOutput>,
+                       cereal::traits::has_non_member_versioned_serialize<T, CerealOutput>,
+                       cereal::traits::has_member_versioned_save<T, CerealOutput>,
+                       cereal::traits::has_non_member_versioned_save<T, CerealOutput>,
+                       cereal::traits::has_member_versioned_save_minimal<T, CerealOutput>,
+                       cereal::traits::has_non_member_versioned_save_minimal<T, CerealOutput>>;
 template <BaseClassWrapper T>
 inline constexpr bool kIsVersioned<T> = kIsVersioned<std::remove_pointer_t<decltype(T::base_ptr)>>;
 
@@ -278,7 +279,7 @@ class InputArchive {
       readBytes(&value, sizeof value);
     } else if constexpr (K == text) {
       const std::uint32_t length = readLength();
-      value.assign(take(length), length);
+      value = std::string(take(length), length);
     } else if constexpr (K == buffer) {
       value = readAttachment();
     } else if constexpr (K == optional) {

@@ -11,16 +11,21 @@ concept Request = requires { typename M::Reply; };
 /// Writes the value at an address, whose type the function knows.
 using Encode = void (*)(OutputArchive& archive, const void* value);
 
+/// The layouts of a message and its Reply.
+struct MessageShapes {
+  std::string message;
+  std::string reply;  ///< Empty for a message that is sent.
+};
+
 /// What is known about a message's type at run time.
 struct MessageType {
   std::string name;    ///< The qualified name, or the type's `kName`.
   std::uint64_t hash;  ///< Of the name; the same in every build.
   const std::type_info* native;
   Encode encode;
-  std::string shape;
-  std::string replyShape;  ///< Empty for a message that is sent.
-
-  [[nodiscard]] bool isAsked() const { return !replyShape.empty(); }
+  bool isAsked;
+  /// Its first call runs the type's own `serialize`, which a message that stays in the process never needs.
+  const MessageShapes& (*shapes)();
 };
 
 /// The 64-bit FNV-1a hash of a message's name.
@@ -36,15 +41,25 @@ void encodeValue(OutputArchive& archive, const void* value) {
 }
 
 template <class M>
+const MessageShapes& shapesOf() {
+  // Never destroyed, for the same reason as in messageType.
+  static const auto* const shapes = [] {
+    std::string reply;
+    if constexpr (Request<M>) reply = shapeOf<typename M::Reply>();
+    return new MessageShapes{shapeOf<M>(), std::move(reply)};
+  }();
+  return *shapes;
+}
+
+template <class M>
 MessageType describeMessage() {
-  MessageType type{{}, 0, &typeid(M), &encodeValue<M>, shapeOf<M>(), {}};
+  MessageType type{{}, 0, &typeid(M), &encodeValue<M>, Request<M>, &shapesOf<M>};
   if constexpr (requires { std::string(M::kName); }) {
     type.name = std::string(M::kName);
   } else {
     type.name = qualifiedName(typeid(M));
   }
   type.hash = hashOfName(type.name);
-  if constexpr (Request<M>) type.replyShape = shapeOf<typename M::Reply>();
   return type;
 }
 

@@ -19,6 +19,12 @@ struct AskOptions {
   std::optional<TraceContext> trace{};
 };
 
+/// Options of one send.
+struct SendOptions {
+  /// How long a user's thread waits for room. By default `RpcEnvConfig::askTimeout`.
+  std::optional<Duration> timeout{};
+};
+
 namespace detail {
 
 /// Which endpoint a ref means. This is what travels.
@@ -58,7 +64,7 @@ class Route {
   Route(EndpointId endpoint, bool isLocal) : id(std::move(endpoint)), local(isLocal) {}
   virtual ~Route() = default;
 
-  virtual Result<void> send(Outgoing message) = 0;
+  virtual Result<void> send(Outgoing message, const SendOptions& options) = 0;
   /// Completes `future` whatever happens.
   virtual void ask(Outgoing message, const std::shared_ptr<FutureCore>& future, const AskOptions& options) = 0;
   virtual Future<void> ready() = 0;
