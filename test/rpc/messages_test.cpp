@@ -162,6 +162,21 @@ struct ForgedCart {
   using Reply = std::vector<OldItem>;
 };
 
+struct Unwritable {
+  template <class Archive>
+  void serialize(Archive& /*archive*/) {
+    throw std::runtime_error("serialize was called");
+  }
+  using Reply = void;
+};
+
+CONTRACT_CASE("serialize runs only for a message that leaves the process and its exception fails the ask") {
+  Pair pair(link);
+  const RpcEndpointRef ref = pair.serve("service", [](const Unwritable&) {});
+  const Result<void> outcome = ref.ask(Unwritable{}).result();
+  CHECK((ref.route().local ? succeeds(outcome) : fails(outcome, ErrorCode::badMessage, {"serialize was called"})));
+}
+
 REMOTE_CASE("a field appended inside a vector works in both directions") {
   Pair pair(link);
   const auto fromOld = pair.serve("old", addTotal<OldItem>).askSync(Cart<NewItem>{{{1, "red"}, {2, "blue"}}, 10});

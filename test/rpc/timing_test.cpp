@@ -168,7 +168,7 @@ TEST_CASE_FIXTURE(Cluster, "shutdown ends when its coroutines do or else after 1
   CHECK(sim.elapsed() - before == 10s);
 }
 
-TEST_CASE_FIXTURE(Cluster, "a sender waits for room for askTimeout") {
+TEST_CASE_FIXTURE(Cluster, "a sender waits for room for askTimeout or its own timeout") {
   server.setupEndpoint("service", [&](const Note&) { server.sleep(1h).result(); });
   RpcEnv sender(sim.node({.name = "sender", .outboxBytes = 4096, .logger = {.level = LogLevel::off}}));
   const RpcEndpointRef target = sender.endpointRef(server.address(), "service");
@@ -176,6 +176,8 @@ TEST_CASE_FIXTURE(Cluster, "a sender waits for room for askTimeout") {
   for (int count = 0; count < 2000 && sent; ++count) sent = target.trySend(Note{0, std::string(1 << 20, 'x')});
   CHECK(fails(sent, ErrorCode::overloaded, {"outboxBytes"}));
   CHECK(sim.elapsed() == 120s);
+  CHECK(fails(target.trySend(Note{}, {.timeout = 3s}), ErrorCode::overloaded));
+  CHECK(sim.elapsed() == 123s);
 }
 
 TEST_CASE("a window that could not grow does so once the budget is free again") {

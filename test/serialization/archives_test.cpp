@@ -209,6 +209,22 @@ TEST_CASE("few bytes cannot stand for much memory") {
   CHECK(fromBytes<std::vector<Empty>>(toBytes(hollow)).value().size() == hollow.size());
 }
 
+struct Versioned {
+  template <class Archive>
+  void serialize(Archive& archive, std::uint32_t /*version*/) {
+    archive(number);
+  }
+  int number = 0;
+};
+
+TEST_CASE("a versioned class reads right after a skipped field that held one") {
+  struct Appended {
+    Versioned skipped;
+  };
+  const std::string bytes = toBytes(std::pair(Appended{{1}}, Versioned{2}));
+  CHECK(fromBytes<std::pair<Empty, Versioned>>(bytes).value().second.number == 2);
+}
+
 TEST_CASE("nesting is limited in both directions") {
   const auto chainOf = [](unsigned length) {
     Chain chain;
