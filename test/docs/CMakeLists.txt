@@ -1,5 +1,5 @@
 # The examples test the manual, not the libraries, so the sanitizer and lint builds leave them out.
-if(CMAKE_UNITY_BUILD)
+if(NOT CMAKE_BUILD_TYPE STREQUAL Release)
   return()
 endif()
 include(extract.cmake)

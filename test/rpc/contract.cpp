@@ -45,6 +45,7 @@ Pair::Pair(Link link, RpcEnvConfig config) : link_(link), config_(configFor(link
 void Pair::restartServer() {
   server_.reset();
   server_ = std::make_unique<RpcEnv>(config(address_.port));
+  server_->setupEndpoint("first", twice);  // A server without endpoints keeps its peers waiting for a while.
 }
 
 RpcEnvConfig Pair::config(std::optional<int> port) {
