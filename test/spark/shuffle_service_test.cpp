@@ -94,6 +94,11 @@ TEST_CASE_FIXTURE(ShuffleHost, "an output that is written again is not read thro
   std::filesystem::rename(executor.place("shuffle_3_1_0.data"), root / "old");
   executor.writeMap(1, {"uvwx", "yz"});
   CHECK(holds(partition(1, 1), "yz"));
+
+  const ExecutorFiles moved(root / "moved");
+  moved.writeMap(1, {"", "elsewhere"});
+  orThrow(client->ask(moved.layout.registration));
+  CHECK(holds(partition(1, 1), "elsewhere"));
 }
 
 TEST_CASE_FIXTURE(ShuffleHost, "a data file that was served is let go soon after" * doctest::test_suite("slow")) {

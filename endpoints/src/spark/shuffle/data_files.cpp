@@ -30,9 +30,10 @@ DataFile::Version versionOf(const File& file) {
 
 DataFiles::DataFiles() : capacity_(static_cast<std::size_t>(std::min(sysconf(_SC_OPEN_MAX) / 4, kMostDataFiles))) {}
 
-DataFile DataFiles::open(const std::string& path, TimePoint asked) {
+DataFile DataFiles::open(const RegisteredExecutor& executor, const ShuffleBlock& block, TimePoint asked) {
+  const Key key{static_cast<std::int64_t>(executor.serial), block.shuffleId, block.mapId};
   std::unique_lock lock(mutex_);
-  const auto found = files_.find(path);
+  const auto found = files_.find(key);
   const bool kept = found != files_.end();
   DataFile data = kept ? found->second : DataFile{};
   lock.unlock();
@@ -40,13 +41,13 @@ DataFile DataFiles::open(const std::string& path, TimePoint asked) {
 
   data.confirmed = std::chrono::steady_clock::now();
   if (!kept || versionOf(*data.file) != data.version) {
-    data.file = openConfined(path);
+    data.file = openConfined(executor.pathOf(block.shuffleId, block.mapId, "data"));
     data.version = versionOf(*data.file);
   }
   lock.lock();
   if (files_.empty()) unattended_ = true;
   // Reducers go round all the maps, so evicting one file for another would only close each before its next turn.
-  if (kept || files_.size() < capacity_) files_.insert_or_assign(path, data);
+  if (kept || files_.size() < capacity_) files_.insert_or_assign(key, data);
   return data;
 }
 

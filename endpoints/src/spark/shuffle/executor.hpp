@@ -9,6 +9,8 @@ struct RegisteredExecutor {
   RegisterExecutor registration{};
   /// The confined paths of `registration.localDirs`, of which there is at least one.
   std::vector<std::string> directories{};
+  /// No other registration in this process has had it.
+  std::uint64_t serial = 0;
 
   /// The confined path of the file `name`. Throws Error if that is not a plain name of a file.
   [[nodiscard]] std::string pathOf(std::string_view name) const;

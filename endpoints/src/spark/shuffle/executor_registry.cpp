@@ -33,6 +33,7 @@ void ExecutorRegistry::restore(const Logger& logger) {
     if (hasDeparted(executor)) {
       store_->remove(number);
     } else if (std::ranges::all_of(executor.directories, [&](const auto& path) { return roots_.contain(path); })) {
+      executor.serial = ++lastSerial_;
       entries_[std::move(key)] = {std::make_shared<const RegisteredExecutor>(std::move(executor)), number};
     } else {
       // The file stays, so that one start with a wrong root loses nothing.
@@ -57,6 +58,7 @@ void ExecutorRegistry::add(RegisterExecutor registration, bool exclusive) {
     throw Error(ErrorCode::tooLarge, fmt::format("the shuffle service has its limit of {} executors", kMostExecutors));
   }
   const std::uint64_t number = known != entries_.end() ? known->second.number : ++lastNumber_;
+  executor->serial = ++lastSerial_;
   if (store_) store_->save(number, *executor);
   const std::scoped_lock reading(reading_);
   entries_[key] = {std::move(executor), number};

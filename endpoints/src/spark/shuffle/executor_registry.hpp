@@ -43,6 +43,7 @@ class ExecutorRegistry {
   std::map<Key, Entry> entries_;
   std::optional<RegistrationStore> store_;
   std::uint64_t lastNumber_ = 0;
+  std::uint64_t lastSerial_ = 0;
 };
 
 }  // namespace baton::spark

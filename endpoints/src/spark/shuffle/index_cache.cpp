@@ -35,7 +35,7 @@ std::int64_t numberAt(const File& file, std::int64_t position) { return readNumb
 
 Buffer IndexCache::find(const RegisteredExecutor& executor, const ShuffleBlock& block, TimePoint asked) {
   const std::size_t partitions = block.partitions();
-  DataFile data = dataFiles_.open(executor.pathOf(block.shuffleId, block.mapId, "data"), asked);
+  DataFile data = dataFiles_.open(executor, block, asked);
   const auto indexPath = [&] { return executor.pathOf(block.shuffleId, block.mapId, "index"); };
 
   // The start and end of one partition.

@@ -32,11 +32,6 @@ class IndexCache {
 
     friend bool operator==(const Key&, const Key&) = default;
   };
-  struct KeyHash {
-    std::size_t operator()(const Key& key) const noexcept {
-      return std::hash<std::string_view>()({reinterpret_cast<const char*>(&key), sizeof key});
-    }
-  };
   struct Page {
     Key key{};
     std::int64_t partitions = 0;  ///< Of the whole index.
@@ -54,7 +49,7 @@ class IndexCache {
   DataFiles dataFiles_;
   mutable std::mutex mutex_;
   Pages pages_;  // The most recently used comes first.
-  std::unordered_map<Key, Pages::iterator, KeyHash> byKey_;
+  std::unordered_map<Key, Pages::iterator, HashOfBytes> byKey_;
   std::uint64_t size_ = 0;
 };
 
