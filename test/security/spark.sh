@@ -114,9 +114,4 @@ service() {
   stop_server
 }
 
-for name in "${cases[@]}"; do
-  began=$SECONDS
-  echo "--- $name"
-  "$name"
-  echo "--- $name passed in $((SECONDS - began)) s"
-done
+run_cases "${cases[@]}"

@@ -76,11 +76,12 @@ public class Job {
     System.exit(ok ? 0 : 1);
   }
 
-  /** Writes the address of an executor's block server to the file, and waits until the file is removed. */
+  /** Names the application, an executor and its block server in the file, and waits until the file is removed. */
   static void pause(JavaSparkContext sc, Path file) throws Exception {
     var blocks = sc.env().blockManager();
     Path draft = Path.of(file + ".new");
-    Files.writeString(draft, blocks.master().getPeers(blocks.blockManagerId()).head().hostPort() + "\n");
+    var executor = blocks.master().getPeers(blocks.blockManagerId()).head();
+    Files.writeString(draft, sc.sc().applicationId() + " " + executor.executorId() + " " + executor.hostPort() + "\n");
     Files.move(draft, file);
     while (Files.exists(file)) Thread.sleep(20);
   }

@@ -71,3 +71,15 @@ stop_server() {
   kill "-${1:-TERM}" "$server"
   wait "$server" 2>/dev/null
 }
+
+# run_cases FUNCTION...
+run_cases() {
+  local name began
+  for name; do
+    began=$SECONDS
+    echo "--- $name"
+    "$name"
+    echo "--- $name passed in $((SECONDS - began)) s"
+  done
+  echo "all $# cases passed in $SECONDS s"
+}

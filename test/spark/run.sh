@@ -48,12 +48,12 @@ start_service() {
   start_server service "$baton" shuffle-service --root "$work" --state "$work/state" --port "${1:-0}" "${server_flags[@]}"
 }
 
-# Runs the job in the background until its maps are done. Sets $job and $executor.
+# Runs the job in the background until its maps are done. Sets $job, $app, and $executor_id and the address $executor.
 pause_job() {
   SPARK_JOB_PAUSE=$work/pause "$here/spark-job.sh" "$port" "$@" &
   job=$!
   await_file "$work/pause" "$job"
-  executor=$(<"$work/pause")
+  read -r app executor_id executor <"$work/pause"
 }
 
 finish_job() {
@@ -113,7 +113,17 @@ job_sql() {
 
 job_old_protocol() {
   start_service
-  "$here/spark-job.sh" "$port" spark.shuffle.useOldFetchProtocol=true
+  pause_job spark.shuffle.useOldFetchProtocol=true
+  # Here a map's id is its number, so the executor's own copy of a partition can be found, and set beside the service's.
+  local map compared=0
+  for map in {0..7}; do
+    client get "$executor" "shuffle_0_${map}_1" "$work/direct" >/dev/null 2>&1 || continue
+    client get "127.0.0.1:$port" "shuffle_0_${map}_1" - --spark-app-id "$app" --spark-executor-id "$executor_id" |
+      cmp - "$work/direct"
+    compared=$((compared + 1))
+  done
+  ((compared > 0)) || fail "the executor gave none of its shuffle blocks"
+  finish_job
   stop_server
 }
 
@@ -141,10 +151,4 @@ job_restart() {
   stop_server
 }
 
-for name in "${cases[@]}"; do
-  began=$SECONDS
-  echo "--- $name"
-  "$name"
-  echo "--- $name passed in $((SECONDS - began)) s"
-done
-echo "all ${#cases[@]} Spark cases passed in $SECONDS s"
+run_cases "${cases[@]}"

@@ -6,7 +6,7 @@
 #   spark-job.sh PORT [spark.key=value...]
 #
 #   SPARK_JOB_SQL=1        adds an SQL aggregation, which fetches in batch mode
-#   SPARK_JOB_PAUSE=FILE   after the maps, writes an executor's address to FILE and waits until FILE is removed
+#   SPARK_JOB_PAUSE=FILE   after the maps, writes "APP EXECUTOR HOST:PORT" to FILE and waits until FILE is removed
 #   SPARK_JOB_TIMEOUT      in seconds (180)
 #
 # There is no master and no worker, because their web servers cannot be switched off: Job.java gives the driver
