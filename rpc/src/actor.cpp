@@ -101,13 +101,13 @@ class Actor::Caf final : public caf::event_based_actor, public Job {
 
   JobPtr post(Batch&& batch) {
     RunnableNote note(home_system());
-    showOrder();
-    enqueue(caf::make_mailbox_element(nullptr, caf::make_message_id(),
+    auto element = caf::make_mailbox_element(nullptr, caf::make_message_id(),
 #ifndef CAF_VERSION_MAJOR
-                                      {},
+                                             {},
 #endif
-                                      Mail(std::move(batch))),
-            &note);
+                                             Mail(std::move(batch)));
+    showOrder();
+    enqueue(std::move(element), &note);
     return JobPtr(note.runnable ? this : nullptr);
   }
 
