@@ -4,6 +4,8 @@
 
 #include "common_flags.hpp"
 
+#include <fcntl.h>
+
 namespace baton::cli {
 
 /// What the flags of a subcommand that works on blocks have said.
@@ -42,6 +44,13 @@ class BlockClient {
     return config;
   }
 };
+
+/// If `fd` is a pipe, lets a whole piece through it at once, which saves most of the switches between its two ends.
+inline int widened(int fd) {
+  constexpr int kPiece = 1 << 20;
+  fcntl(fd, F_SETPIPE_SZ, kPiece);
+  return fd;
+}
 
 /// `prefix` as the start of the ids in a folder: with a slash at its end, unless it is empty.
 inline std::string asFolder(const std::string& prefix) {

@@ -74,8 +74,9 @@ class Get {
 
   int one(const std::string& id, const std::string& path) {
     const Future<void> fetch =
-        path == "-" ? Future<void>(client_.blocks.fetchToDescriptor(client_.peer, id, STDOUT_FILENO, options()))
-                    : client_.blocks.fetchToFile(client_.peer, id, path, options());
+        path == "-"
+            ? Future<void>(client_.blocks.fetchToDescriptor(client_.peer, id, widened(STDOUT_FILENO), options()))
+            : client_.blocks.fetchToFile(client_.peer, id, path, options());
     report_.add(id, path, fetch.result().map([&] { return fetched_; }));
     return report_.finish();
   }

@@ -88,7 +88,7 @@ class Sources {
 
 Future<void> upload(const BlockClient& client, const Source& source, UploadOptions options) {
   if (source.path == "-")
-    return client.blocks.uploadFromDescriptor(client.peer, source.id, STDIN_FILENO, std::move(options));
+    return client.blocks.uploadFromDescriptor(client.peer, source.id, widened(STDIN_FILENO), std::move(options));
   if (source.size == 0) {
     // A pipe, a device, or a file of /proc, whose size shows only at its end.
     const UniqueFd input(open(source.path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
