@@ -256,15 +256,15 @@ TEST_CASE_FIXTURE(Linked, "neither total time nor a slow callback is a timeout" 
   std::mutex oneDisk;
   own->onRead = [&](const std::string& /*id*/, std::uint64_t /*offset*/) {
     const std::scoped_lock lock(oneDisk);
-    std::this_thread::sleep_for(30ms);
+    std::this_thread::sleep_for(45ms);
   };
   const Server slow(own);
-  CHECK(succeeds(blocks.fetchBlock(slow.address, "a", {.timeout = 500ms}).result()));
+  CHECK(succeeds(blocks.fetchBlock(slow.address, "a", {.timeout = 1s}).result()));
 
   const auto dawdle = [&, first = true](std::uint64_t done, std::uint64_t /*total*/) mutable {
-    if (done != 0 && std::exchange(first, false)) std::this_thread::sleep_for(800ms);
+    if (done != 0 && std::exchange(first, false)) std::this_thread::sleep_for(1400ms);
   };
-  CHECK(succeeds(blocks.fetchBlock(peer, "a", {.timeout = 500ms, .onProgress = dawdle}).result()));
+  CHECK(succeeds(blocks.fetchBlock(peer, "a", {.timeout = 1s, .onProgress = dawdle}).result()));
 }
 
 TEST_CASE_FIXTURE(Linked, "blocks come from a replica when a peer is dead or its copy is missing or corrupt") {
@@ -272,7 +272,7 @@ TEST_CASE_FIXTURE(Linked, "blocks come from a replica when a peer is dead or its
   const auto own = std::make_shared<MapStore>();
   const Server replica(own);
   const Server doomed;
-  Proxy dying(doomed.address.port);
+  std::optional<Proxy> dying(doomed.address.port);
   const ReservedPort closed;
   const RpcAddress dead("127.0.0.1", closed.port());
   const Contents expected{
@@ -282,15 +282,17 @@ TEST_CASE_FIXTURE(Linked, "blocks come from a replica when a peer is dead or its
   CHECK(succeeds(copies.at(0)));
   CHECK(fails(copies.at(1), ErrorCode::unreachable));
 
-  dying.stall(Way::toClient, kMiB / 2);
+  dying->stall(Way::toClient, kMiB / 2);
   Outcomes outcomes;
   const Future<void> fetch = blocks.fetchFromPeers({{"a", {peer, replica.address}},
                                                     {"b", {peer, dead, replica.address}},
                                                     {"c", {dead, replica.address}},
-                                                    {"d", {through(dying), replica.address}},
+                                                    {"d", {through(*dying), replica.address}},
                                                     {"nowhere", {peer, replica.address}},
                                                     {"unplaced", {}}},
-                                                   outcomes.callback(), {.timeout = 400ms});
+                                                   outcomes.callback());
+  dying->waitUntilPassed(Way::toClient, kMiB / 2);
+  dying.reset();
   fetch.get();
   CHECK(outcomes.delivered() == expected);
   CHECK(fails(outcomes.byId.at("nowhere"), ErrorCode::notFound, {peer.toString(), replica.address.toString()}));

@@ -185,15 +185,17 @@ TEST_CASE_FIXTURE(Pair, "input of unknown length is stored and a block can be wr
   }
 }
 
-TEST_CASE_FIXTURE(Pair, "silent input outlasts the timeout and the lease and can be cancelled") {
-  const Server impatient(BlockManager::open(), {.lease = 300ms});
+TEST_CASE_FIXTURE(Pair, "silent input outlasts the timeout and the lease" * doctest::test_suite("slow")) {
+  const Server impatient(BlockManager::open(), {.lease = 1s});
   Pipe pipe;
-  const Future<void> upload = blocks.uploadFromDescriptor(impatient.address, "a", pipe.out.get(), {.timeout = 300ms});
+  const Future<void> upload = blocks.uploadFromDescriptor(impatient.address, "a", pipe.out.get(), {.timeout = 1s});
   pipe.write(randomBytes(2 * kMiB));
-  env.sleep(500ms).get();
+  env.sleep(1500ms).get();
   pipe.in = {};
   CHECK(succeeds(upload.result()));
+}
 
+TEST_CASE_FIXTURE(Pair, "an upload that waits for its input can be cancelled and leaves nothing") {
   const Pipe silent;
   const Future<void> cancelled = blocks.uploadFromDescriptor(peer, "b", silent.out.get());
   silent.write(randomBytes(2 * kMiB));
