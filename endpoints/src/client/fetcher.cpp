@@ -193,8 +193,8 @@ void Fetcher::linkFailed(Link& link, const Error& error) {
     const std::vector<std::size_t> blocks = std::exchange(lane.queue, {});
     const auto stays = [&](std::size_t block) { return !lane.lost && !hasReplica(block); };
     std::ranges::copy_if(blocks, std::back_inserter(lane.queue), stays);
-    for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
-      if (!stays(*block)) giveUpOnPeer(*block, lane, error);
+    for (const std::size_t block : blocks) {
+      if (!stays(block)) giveUpOnPeer(block, lane, error);
     }
   }
   if (!lane.queue.empty()) backOff(lane);

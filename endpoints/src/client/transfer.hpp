@@ -17,7 +17,7 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
     std::optional<Duration> timeout{};
   };
 
-  Transfer(std::shared_ptr<ClientContext> context, const Traits& traits);
+  Transfer(std::shared_ptr<ClientContext> shared, const Traits& traits);
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
   virtual ~Transfer();
