@@ -247,6 +247,7 @@ TEST_CASE_FIXTURE(Linked, "cancelling gives each block one outcome and frees the
 TEST_CASE_FIXTURE(Linked, "a transfer times out when it stalls") {
   proxy.stall(Way::toClient, kSize / 2);
   CHECK(fails(blocks.fetchBlock(peer, "a", {.timeout = 100ms}).result(), ErrorCode::timeout, {"no progress", "100ms"}));
+  proxy.stall(Way::toClient);
   CHECK(fails(blocks.uploadBlock(peer, "b", bytes, {.timeout = 100ms}).result(), ErrorCode::timeout, {"\"b\""}));
 }
 
