@@ -301,7 +301,7 @@ class InputArchive {
   template <class Container>
   void readContainer(Container& container) {
     // cereal sizes a container before reading it, so the charge comes first.
-    const char* start = next_;
+    const char* start = next_;  // NOLINTNEXTLINE(bugprone-string-constructor,modernize-use-nullptr): 0 is an index.
     constexpr bool kHasNodes = !requires { container[0]; } || requires { typename Container::key_type; };
     charge(readLength(), sizeof(typename Container::value_type) + (kHasNodes ? kNodeOverhead : 0));
     next_ = start;
