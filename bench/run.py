@@ -60,10 +60,11 @@ def show_progress(text: str) -> None:
 
 
 def measure(workloads: list[Workload], only: str, rounds: int, context: Context) -> Results:
-    """Every row runs once before any runs again, so that a machine whose speed drifts treats all alike."""
+    """Rounds go through all the rows in turn, so that a machine whose speed drifts treats all alike."""
     schedule = [(workload.name, row, run) for done in range(rounds) for workload in workloads
                 for row, run in workload.rows.items()
-                if (done == 0 or workload.repeated) and any(text in row.lower() for text in only.lower().split("|"))]
+                if (done == rounds // 2 or workload.repeats(row))
+                and any(text in row.lower() for text in only.lower().split("|"))]
     results = Results()
     for index, (name, row, run) in enumerate(schedule):
         show_progress(f"{index + 1} of {len(schedule)}: {name}: {row}")

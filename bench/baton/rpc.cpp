@@ -163,13 +163,13 @@ void send(const Settings& settings) {
   print(run.finish(note.body.size()));
 }
 
-/// What the server uses while its `connections`, if it has any, are silent.
+/// What the server uses while its `connections`, if it has any, are silent. An `unused` one was never called.
 void idle(const Settings& settings) {
   constexpr auto kSettle = std::chrono::milliseconds(200);
   const auto server = static_cast<pid_t>(settings.count("server_pid"));
   const std::size_t connections = settings.count("connections");
   baton::RpcEnv env(clientConfig(settings));
-  env.ping(serverAddress(settings)).get();
+  if (!settings.flag("unused")) env.ping(serverAddress(settings)).get();
   const double before = residentBytes(server);
   const auto refs = connections > 0 ? connect(env, settings) : std::vector<baton::RpcEndpointRef>();
   std::this_thread::sleep_for(kSettle);

@@ -23,11 +23,13 @@ def serving(context: Context, *options: object) -> Iterator[tuple[str, "subproce
         yield first_line(server).split()[-1], server
 
 
-def idle_server(context: Context) -> Figures:
-    with serving(context) as (address, server):
-        settings: Settings = {
-            "port": int(address.rpartition(":")[2]), "server_pid": server.pid, "seconds": context.seconds}
-        return parse(context.output(context.command("rpc", "idle", settings)))
+def idle_server(unused: bool) -> Measurement:
+    def run(context: Context) -> Figures:
+        with serving(context) as (address, server):
+            settings: Settings = {"port": int(address.rpartition(":")[2]), "server_pid": server.pid,
+                                  "seconds": context.seconds, "unused": unused}
+            return parse(context.output(context.command("rpc", "idle", settings)))
+    return run
 
 
 def compile_hello(context: Context) -> Figures:

@@ -16,6 +16,10 @@ class Workload:
     rows: dict[str, Measurement]
     repeated: bool = True
 
+    def repeats(self, row: str) -> bool:
+        """Whether a row runs in every round or only the middle one. A JVM takes ten times as long to measure."""
+        return self.repeated and not row.startswith("Spark")
+
 
 @dataclass
 class Results:

@@ -7,7 +7,7 @@ from .launch import ROOT, Command, Context, Figures, Measurement, first_line
 
 # The JIT compiler needs this long to settle.
 WARMUP_SECONDS = 5
-LEAST_SECONDS = 1.0
+LEAST_SECONDS = 2.0
 # The quickest settings found: a heap that takes no page faults, regions that hold 1 MiB blocks, streamed uploads,
 # and the direct buffers that Spark's own launcher opens to Netty.
 JVM_OPTIONS = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "-XX:+UseG1GC", "-XX:G1HeapRegionSize=8m",

@@ -108,7 +108,8 @@ def store_targets() -> Iterator[Target]:
 def footprint_targets() -> Iterator[Target]:
     idle = "Baton, idle `baton serve`"
     yield Target("Idle server: MiB", figure("footprint", idle, "idle_bytes", 1 << 20), most=12)
-    yield Target("Idle server: % of a core", figure("footprint", idle, "idle_cpu", 0.01), most=0.1)
+    yield Target("Idle server with one client: % of a core",
+                 figure("footprint", f"{idle} with one client", "idle_cpu", 0.01), most=0.1)
     yield Target("Idle connection: KiB",
                  figure("footprint", "Baton, server with 2,000 idle connections", "each_bytes", 1 << 10), most=8)
     yield Target("Hello client: seconds to compile",

@@ -97,7 +97,8 @@ STANDARD = [
     Workload("beside", "The latency of pings beside a saturating transfer", ("bytes_per_second", "p50_us", "p99_us"), {
         **baton("blocks", {**W4, "pings": True}, "W4"), **baton("blocks", {**W6, "pings": True}, "W6")}),
     Workload("footprint", "Footprint", ("idle_bytes", "each_bytes", "idle_cpu", "seconds"), {
-        "Baton, idle `baton serve`": command.idle_server,
+        "Baton, idle `baton serve`": command.idle_server(unused=True),
+        "Baton, idle `baton serve` with one client": command.idle_server(unused=False),
         "Baton, server with 2,000 idle connections": remote("rpc", "idle", connections=2000),
         "Baton, compiling the hello client at -O2": command.compile_hello}, repeated=False),
 ]

@@ -45,5 +45,5 @@ def fetching(service: Callable[[Context], Command], size: int) -> Measurement:
 SHUFFLE = [
     Workload(name, f"External shuffle service: Spark's client fetches partitions of {size_name(size)}",
              ("bytes_per_second", "rate", "server_cpu_per_gb", "server_peak_bytes", "ready_ms"),
-             {"Baton": fetching(baton_service, size), "Spark": fetching(spark_service, size)})
+             {"Baton": fetching(baton_service, size), "Spark": fetching(spark_service, size)}, repeated=False)
     for name, size in (("shuffle-16k", 16 << 10), ("shuffle-1m", 1 << 20))]
