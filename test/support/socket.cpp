@@ -5,6 +5,8 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -79,7 +81,8 @@ void Socket::endWrites() const { shutdown(fd_.get(), SHUT_WR); }
 void Socket::reset() const {
   // Connecting to no address resets, as closing would, but keeps the descriptor that other threads still use.
   const sockaddr nowhere{AF_UNSPEC, {}};
-  const bool aborted = ::connect(fd_.get(), &nowhere, sizeof nowhere) == 0;
+  // By its number, since ThreadSanitizer takes connect() for the making of a new descriptor.
+  const bool aborted = syscall(SYS_connect, fd_.get(), &nowhere, sizeof nowhere) == 0;
   if (!aborted) shutdown(fd_.get(), SHUT_RDWR);  // Some kernels refuse while a thread waits on it.
 }
 
