@@ -12,9 +12,13 @@ bool closes(char c) { return c == '}' || c == '>' || c == ']'; }
 bool skipAppended(std::string_view shorter, std::string_view& longer, char previous) {
   if (shorter.front() != '}' && shorter.front() != '>') return false;
   if (longer.front() != ',' && !opens(previous)) return false;
-  for (int depth = 0; !longer.empty(); longer.remove_prefix(1)) {
-    if (opens(longer.front())) ++depth;
-    if (closes(longer.front()) && depth-- == 0) return longer.front() == shorter.front();
+  int depth = 0;
+  for (std::string_view rest = longer; !rest.empty(); rest.remove_prefix(1)) {
+    if (opens(rest.front())) ++depth;
+    if (!closes(rest.front()) || depth-- > 0) continue;
+    if (rest.front() != shorter.front()) return false;
+    longer = rest;
+    return true;
   }
   return false;
 }

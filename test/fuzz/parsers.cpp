@@ -49,7 +49,7 @@ const Target archives(
       const auto again = fromBytes<Everything>(once);
       expect(again && toBytes(*again) == once);
     },
-    [] { return Seeds{toBytes(everything()), toBytes(Everything{}), shapeOf<Tree>() + shapeOf<Tree>()}; });
+    [] { return Seeds{toBytes(everything()), toBytes(Everything{}), shapeOf<Tree>() + shapeOf<Tree>(), "},"}; });
 
 const Target sparkBlockMessages(
     "spark_messages",

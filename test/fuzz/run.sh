@@ -30,7 +30,7 @@ if (($# == 0)); then mapfile -t targets < <("$fuzzer"); else targets=("$@"); fi
 
 # Leaks are looked for at the end: with other threads at work, libFuzzer would look after most inputs.
 options+=(-detect_leaks=0 -entropic=0 -max_len=8192 -timeout=120 -malloc_limit_mb=64 -print_final_stats=1
-  -print_funcs=0)
+  -print_funcs=0 -len_control=0)
 ASAN_OPTIONS=quarantine_size_mb=32:external_symbolizer_path=$(command -v llvm-symbolizer || command -v addr2line)
 export ASAN_OPTIONS UBSAN_OPTIONS=print_stacktrace=1
 

@@ -138,6 +138,7 @@ TEST_CASE("shapes agree only where one appends to the other") {
   CHECK(!shapesAgree("{{i32},bool}", "{{i32,bool},string}"));
   CHECK(!shapesAgree("{^1}", "{^12}"));
   CHECK(!shapesAgree("{i32}", "{i32"));
+  CHECK(!shapesAgree("{i32}", "{i32,"));
   CHECK(!shapesAgree("{i32}", ""));
   CHECK(!shapesAgree(shapeOf<std::tuple<int>>(), shapeOf<std::tuple<int, int>>()));
   CHECK(!shapesAgree(shapeOf<std::array<int, 2>>(), shapeOf<std::array<int, 20>>()));
