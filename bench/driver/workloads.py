@@ -83,6 +83,9 @@ STANDARD = [
                     for count in (10_000, 100_000)},
                  **{f"Baton, {count:,} pending asks": remote("actors", "pending", asks=count)
                     for count in (100_000, 1_000_000)}}, repeated=False),
+    Workload("crowd", "W1 over TCP on one of many open connections", CALLS, {
+        f"Baton, {count:,} open": remote("rpc", "call", **W1, **TCP, connections=count)
+        for count in (1, 10_000)}, repeated=False),
     Workload("heavy", "Handlers that compute for 1 ms", ("rate",), {
         "Baton, one endpoint": remote("actors", "heavy", endpoints=1),
         "Baton, two endpoints": remote("actors", "heavy", endpoints=2)}),
