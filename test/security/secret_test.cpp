@@ -24,6 +24,15 @@ TEST_CASE("a secret file may end in either line ending or none") {
   }
 }
 
+TEST_CASE("what an editor adds to a secret file is not part of the secret") {
+  const TempDir dir;
+  for (const std::string& content :
+       {"\xEF\xBB\xBF" + kSecret, "\n  " + kSecret + " \t\n", kSecret.substr(0, 40) + "\r\n" + kSecret.substr(40)}) {
+    writeFile(dir / "secret", content);
+    CHECK(orThrow(readSecretFile(dir / "secret")) == kSecret);
+  }
+}
+
 TEST_CASE("a secret file that cannot serve is refused by name") {
   const TempDir dir;
   CHECK(fails(readSecretFile(dir / "absent"), ErrorCode::notFound, {"absent"}));

@@ -43,8 +43,13 @@ Result<std::string> readSecretFile(const std::filesystem::path& path) {
     if (got < 0 && errno != EINTR) return failure(systemError(action, errno));
     if (got > 0) size += static_cast<std::size_t>(got);
   }
+  if (size == secret.size()) return failure(transport::checkSecret(secret).error().within(action));
   secret.resize(size);
-  secret.resize(secret.find_last_not_of("\r\n") + 1);
+  // Editors change these unseen, and Base64 comes wrapped in lines.
+  if (secret.starts_with("\xEF\xBB\xBF")) secret.erase(0, 3);
+  std::erase_if(secret, [](char c) { return c == '\r' || c == '\n'; });
+  secret.resize(secret.find_last_not_of(" \t") + 1);
+  secret.erase(0, secret.find_first_not_of(" \t"));
   if (auto checked = transport::checkSecret(secret); !checked) return failure(checked.error().within(action));
   return secret;
 }
