@@ -204,11 +204,11 @@ bool Loop::adopt(const std::shared_ptr<Watcher>& watcher) {
 
 void Loop::forget(Watcher& watcher) {
   unwatch(watcher);
-  lastReady_ = nullptr;
-  streak_ = 0;
   // Later, since it may be in the middle of a probe.
   post([this, gone = watcher.shared_from_this()] {
     if (std::exchange(gone->probed_, false)) std::erase(probed_, gone);
+    lastReady_ = nullptr;
+    streak_ = 0;
     watchers_.erase(gone);
   });
 }
