@@ -61,6 +61,7 @@ TEST_CASE_FIXTURE(ShuffleHost, "a bad index file fails its own request and is na
 TEST_CASE_FIXTURE(ShuffleHost, "a request for what the shuffle service lacks is refused by name") {
   executor.writeMap(1, {"a", "b"});
   CHECK(refused(partition(1, 2), {"shuffle_3_1_2", "partition 2 is out of range", "2 partitions"}));
+  CHECK(metricOf(*env, "shuffle_failed_chunks") == 1);
   CHECK(refused(partition(1, 2147483647), {"partition 2147483647 is out of range"}));
   CHECK(refused(partition(1, -1), {"[-1, 0)"}));
   CHECK(refused(partition(9, 0), {"notFound", "shuffle_3_9_0.data"}));

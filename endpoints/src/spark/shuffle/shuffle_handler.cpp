@@ -40,8 +40,7 @@ class ShuffleHandler final : public RequestHandler {
         files_(std::move(files)),
         channel_(channel),
         provenAppId_(channel.caller().sparkAppId),
-        bytesServed_(env_.counter("shuffle_served_bytes", "Bytes of shuffle and RDD blocks read for peers")),
-        failedChunks_(env_.counter("shuffle_failed_chunks", "Shuffle and RDD blocks that could not be read")) {}
+        counters_(env_) {}
   ShuffleHandler(const ShuffleHandler&) = delete;
   ShuffleHandler& operator=(const ShuffleHandler&) = delete;
   ~ShuffleHandler() override { files_->openStreams -= static_cast<std::int64_t>(streams_.size()); }
@@ -187,7 +186,7 @@ class ShuffleHandler final : public RequestHandler {
     if (bytes.size() < kSmallestFileChunk) bytes = load(bytes);
     channel_.write(request.success(bytes.size(), bytes), request.streamed ? bytes : Buffer());
     closeDataFilesSoon();
-    bytesServed_.fetch_add(static_cast<std::int64_t>(bytes.size()), std::memory_order_relaxed);
+    counters_.bytesServed.fetch_add(static_cast<std::int64_t>(bytes.size()), std::memory_order_relaxed);
   }
 
   /// Reads into recycled memory, because fresh pages cost more than the copy.
@@ -203,7 +202,7 @@ class ShuffleHandler final : public RequestHandler {
   }
 
   void fail(const ChunkRequest& request, const Error& error) {
-    ++failedChunks_;
+    ++counters_.failedChunks;
     env_.config().logger.write(LogLevel::warning, error.what());
     if (error.code() != ErrorCode::overloaded) return send(request.refusal(error));
     files_->indexes.dataFiles().close();
@@ -215,8 +214,7 @@ class ShuffleHandler final : public RequestHandler {
   const std::shared_ptr<ShuffleFiles> files_;
   const Channel channel_;
   const std::string provenAppId_;
-  std::atomic<std::int64_t>& bytesServed_;
-  std::atomic<std::int64_t>& failedChunks_;
+  const ShuffleCounters counters_;
   std::unordered_map<std::int64_t, ShuffleStream> streams_;
   std::int64_t lastStreamId_ = 0;
   std::size_t openChunks_ = 0;
@@ -225,6 +223,10 @@ class ShuffleHandler final : public RequestHandler {
 };
 
 }  // namespace
+
+ShuffleCounters::ShuffleCounters(RpcEnv& env)
+    : bytesServed(env.counter("shuffle_served_bytes", "Bytes of shuffle and RDD blocks read for peers")),
+      failedChunks(env.counter("shuffle_failed_chunks", "Shuffle and RDD blocks that could not be read")) {}
 
 std::unique_ptr<ChannelHandler> serveShuffle(RpcEndpoint& endpoint, std::shared_ptr<ShuffleFiles> files,
                                              const Channel& channel) {

@@ -20,6 +20,7 @@ ShuffleServiceEndpoint::ShuffleServiceEndpoint(std::shared_ptr<ShuffleFiles> fil
 
 void ShuffleServiceEndpoint::onStart() {
   every(files_->sweepInterval, [this] { files_->executors.forgetDeparted(); });
+  const spark::ShuffleCounters startingAtZero(rpcEnv());
   const auto publish = [this](const char* name, const char* help, auto read) {
     gauges_.push_back(
         rpcEnv().gauge(name, help, [files = files_, read] { return static_cast<std::int64_t>(read(*files)); }));
