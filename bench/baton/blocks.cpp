@@ -22,7 +22,7 @@ std::size_t blockCount(const Settings& settings) {
 void fill(baton::BlockDataManager& store, const Settings& settings) {
   constexpr std::size_t kPiece = 1 << 20;
   const std::size_t size = settings.count("size");
-  Payloads pieces(std::min(size, kPiece), true);
+  Payloads pieces(std::min(size, kPiece), size <= kWorkingSetBytes);  // Or it would be most of the peak memory.
   std::latch committed(static_cast<std::ptrdiff_t>(blockCount(settings)));
   for (std::size_t index = 0; index < blockCount(settings); ++index) {
     const auto writer = store.createBlock(blockId(index), size, {});
