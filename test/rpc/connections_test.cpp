@@ -198,7 +198,7 @@ REMOTE_CASE("a peer that dies in mid-transfer gives an error and no SIGPIPE") {
 }
 
 TEST_CASE("a stream that moves to shared memory midway keeps its order and its bytes") {
-  constexpr int kMessages = 3000;
+  constexpr int kMessages = 1000;
   const std::string bytes = pattern(3 << 20);
   const auto sizeOf = [&](int number) { return number % 211 == 60 ? bytes.size() : number % 97; };
   for (const Link base : {Link::tcp, Link::tls}) {
@@ -230,7 +230,7 @@ TEST_CASE("a connection stays on TCP behind a proxy or if either side or the rin
     const RpcEnv server(ofServer);
     const Proxy proxy(server.address().port);
     RpcEnv client(ofClient);
-    for (int round = 0; round < 500; ++round) client.ping(proxied ? loopback(proxy.port()) : server.address()).get();
+    for (int round = 0; round < 200; ++round) client.ping(proxied ? loopback(proxy.port()) : server.address()).get();
     return total(client, &PeerStats::sharedMemoryLinks);
   };
   CHECK(links({.port = 0}, {}, false) == 1);

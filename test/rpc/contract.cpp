@@ -96,10 +96,9 @@ std::vector<int> firstNumbers(int count) {
 }
 
 std::string pattern(std::size_t size) {
-  std::string bytes;
-  for (std::uint32_t word = 1; bytes.size() < size; ++word) bytes.append(reinterpret_cast<char*>(&word), sizeof word);
-  bytes.resize(size);
-  return bytes;
+  std::vector<std::uint32_t> words((size / 4) + 1);
+  std::iota(words.data(), words.data() + words.size(), 1);
+  return {reinterpret_cast<const char*>(words.data()), size};
 }
 
 }  // namespace baton::contract

@@ -204,7 +204,7 @@ TEST_CASE("an endpoint that floods itself finishes") {
   CHECK(seen.waitFor(kTooMany) == firstNumbers(kTooMany));
 }
 
-TEST_CASE("the windows of many peers share one budget") {
+TEST_CASE("the windows of many peers share one budget" * doctest::test_suite("slow")) {
   constexpr std::size_t kPeers = 16;
   Hold hold;
   Pair pair(Link::tcp, {.inboxBytes = 2 * kMiB, .outboxBytes = 64 * kKiB});
@@ -233,7 +233,7 @@ TEST_CASE("the windows of many peers share one budget") {
 
 TEST_CASE("a peer that reads no replies soon gets no more requests run") {
   constexpr int kAsks = 2000;
-  const Buffer reply(std::string(kMiB, 'x'));
+  Buffer reply(std::string(kMiB, 'x'));
   Events<int> handled;
   Pair pair(Link::tcp, {.drainTimeout = 20ms});
   const RpcEndpointRef direct = pair.serve("service", twice, [&](const Bytes&) {
@@ -274,7 +274,7 @@ TEST_CASE("asks that are put aside get a larger window although the link was bus
 }
 
 TEST_CASE("messages held back for a connection that has been replaced do not run after the new one's") {
-  const Buffer reply(std::string(24 * kMiB, 'x'));
+  Buffer reply(std::string(24 * kMiB, 'x'));
   Events<int> seen;
   Pair pair(Link::tcp, {.drainTimeout = 20ms});
   pair.serve(

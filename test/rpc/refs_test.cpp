@@ -52,7 +52,7 @@ REMOTE_CASE("a ref passed on to a third RpcEnv reaches its endpoint directly") {
   Pair pair(link);
   RpcEnv third(pair.config(0));
   third.setupEndpoint("far", twice);
-  const RpcEndpointRef far = pair.server().setupEndpointRef(third.address(), "far");
+  RpcEndpointRef far = pair.server().setupEndpointRef(third.address(), "far");
   const RpcEndpointRef learned = pair.serve("guide", [far](const Introduce&) { return far; }).askSync(Introduce{});
   pair.destroyServer();
   CHECK(learned.address() == third.address());
@@ -212,7 +212,7 @@ TEST_CASE("a server on IPv6 is reached by its URI" * doctest::skip(!transport::N
 TEST_CASE("a server on every interface never advertises the wildcard") {
   for (const std::string advertised : {"", "node-7.invalid"}) {
     RpcEnv server(configFor(Link::tls, {.host = "0.0.0.0", .port = 0, .advertisedHost = advertised}));
-    const RpcEndpointRef own = server.setupEndpoint("own", twice);
+    RpcEndpointRef own = server.setupEndpoint("own", twice);
     server.setupEndpoint("guide", [own](const Introduce&) { return own; });
     RpcEnv client(configFor(Link::tls));
     const RpcAddress told = client.endpointRef(loopback(server.address().port), "guide").askSync(Introduce{}).address();

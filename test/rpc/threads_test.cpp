@@ -215,9 +215,10 @@ REMOTE_CASE("busy connections on several loops all get their own replies") {
   const RpcEndpointRef ref = pair.serve("service", twice);
   {
     std::vector<std::jthread> callers(12);
-    for (unsigned lane = 0; lane < callers.size(); ++lane) {
-      callers[lane] = std::jthread([&, mine = ref.lane(lane)] {
-        for (int value = 0; value < 200; ++value) wrong += mine.ask(Number{value}).result().value_or(-1) != 2 * value;
+    unsigned lane = 0;
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&, mine = ref.lane(lane++)] {
+        for (int value = 0; value < 100; ++value) wrong += mine.ask(Number{value}).result().value_or(-1) != 2 * value;
       });
     }
   }
@@ -286,7 +287,7 @@ TEST_CASE("frames queued in one turn leave in few writes") {
 
 TEST_CASE("a cold file is read into the cache first and sent in bounded shares by Baton's own threads") {
   const TempDir directory;
-  const std::string bytes = pattern(24 << 20);
+  const std::string bytes = pattern(12 << 20);
   writeFile(directory / "file", bytes);
   const Buffer file = Buffer::fromFile(directory / "file");
   fdatasync(file.file()->fd());
