@@ -79,14 +79,15 @@ bool runWithFailures(int first, int count) {
   return reached;
 }
 
-TEST_CASE("a failed write or sync or rename at any point loses no acknowledged block and leaves no half one") {
+TEST_CASE("a failed write or sync or rename loses no acknowledged block and leaves no half one") {
   int first = 0;
-  for (; runWithFailures(first, 1); ++first) CAPTURE(first);
+  while (runWithFailures(first, 1)) first += 5;  // The slow suite has the points in between.
   CHECK(first > 40);
 }
 
-TEST_CASE("a disk that fails for a while or for good at any point does the same" * doctest::test_suite("slow")) {
-  for (const int count : {2, 3, 5, 1000}) {
+TEST_CASE("a disk that fails at any point once or for a while or for good does the same" *
+          doctest::test_suite("slow")) {
+  for (const int count : {1, 2, 3, 1000}) {
     for (int first = 0; runWithFailures(first, count);) ++first;
   }
 }
