@@ -154,6 +154,10 @@ TEST_CASE("bytes of other protocols and oversized handshakes are refused at once
   refuses(SparkWriter().i64(1 << 30).u8(3).i64(1).i32(0).u8(0xEA).take(), {"4 KiB"});
   refuses(requestOf(SparkWriter().u8(0xEA).bytes("").bytes("").take()), {"1 to 256 bytes"});
   refuses(requestOf(SparkWriter().u8(0xFB).i32(1 << 30).take()), {"middle of a field"});
+  const auto sasl = [](const char* token) {
+    return requestOf(SparkWriter().u8(0xEA).bytes("app").bytes(token).take());
+  };
+  refuses(sasl("") + sasl(R"(username="a",UserName ="b")"), {"repeats username"});
 }
 
 TEST_CASE("Spark's handshakes admit the right secret and name the application") {

@@ -33,6 +33,20 @@ std::string saslText(std::string_view text) {
   return lines;
 }
 
+/// Cyrus SASL 2.1 leaks the first value of a directive that comes twice, so a stranger could fill this side's memory.
+void refuseRepeats(std::string token) {
+  std::erase_if(token, [](char c) { return c <= ' ' || c > '~'; });
+  for (char& c : token) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c | 0x20) : c;
+  for (const std::string name :
+       {"username", "authzid", "nonce", "cnonce", "response", "cipher", "charset", "opaque", "rspauth"}) {
+    int times = 0;
+    for (std::size_t at = 0; (at = token.find(name + '=', at)) != std::string::npos; ++at) {
+      if (name != "nonce" || at == 0 || token[at - 1] != 'c') ++times;
+    }
+    if (times > 1) throw refusal("the peer's SASL message repeats " + name);
+  }
+}
+
 int lookUpPassword(void* /*store*/, sasl_server_params_t* server, unsigned flags, const char* /*user*/, unsigned) {
   const sasl_utils_t& cyrus = *server->utils;
   const char* password = nullptr;
@@ -92,6 +106,7 @@ class SaslHandshake final : public SparkHandshake {
     SparkReader in(request);
     if (in.u8() != kSaslTag || in.bytes() != appId_) throw refusal("the client left Spark's SASL handshake");
     const std::string token(in.bytes());
+    refuseRepeats(token);
     const char* out = nullptr;
     unsigned size = 0;
     // The first token is empty. Passing on another would let a client try to resume an earlier session.
@@ -107,6 +122,7 @@ class SaslHandshake final : public SparkHandshake {
       check(sasl_client_start(connection_, kMechanism, nullptr, nullptr, nullptr, nullptr));
       return "";
     }
+    refuseRepeats(token);
     const char* out = nullptr;
     unsigned size = 0;
     complete_ =
