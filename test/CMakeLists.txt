@@ -6,8 +6,8 @@ if(NOT BATON_SLOW_TESTS)
   set(test_filter * --test-suite-exclude=slow)
 endif()
 
-# Optimising test code would double the build and test nothing more: the libraries keep their own level.
-add_compile_options($<$<CONFIG:Release>:-Og>)
+# Optimising test code would triple its build and test nothing more: the libraries keep their own level.
+add_compile_options($<$<CONFIG:Release>:-O0>)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(baton_test_support STATIC ${support_sources})
@@ -23,8 +23,6 @@ function(baton_test name)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE baton_test_support ${ARGN})
   baton_configure(${name}_test)
-  # The libraries under test are optimised; optimising the tests too would triple the time to build them.
-  target_compile_options(${name}_test PRIVATE -O0)
   doctest_discover_tests(${name}_test TEST_SPEC ${test_filter} TEST_PREFIX "${name}: " PROPERTIES TIMEOUT 120)
 endfunction()
 
