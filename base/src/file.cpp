@@ -40,7 +40,7 @@ Result<std::shared_ptr<const File>> File::open(const std::filesystem::path& path
 }
 
 Result<std::shared_ptr<const File>> File::adopt(UniqueFd fd, std::string name) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(fd.get(), &status) != 0) return failure(systemError("examine " + inQuotes(name), errno));
   if (!S_ISREG(status.st_mode)) return failure(ErrorCode::invalidArgument, inQuotes(name) + " is not a regular file");
   File file;
@@ -52,7 +52,7 @@ Result<std::shared_ptr<const File>> File::adopt(UniqueFd fd, std::string name) {
 }
 
 bool File::changed() const {
-  struct stat status {};
+  struct stat status{};
   return fstat(fd(), &status) != 0 || static_cast<std::uint64_t>(status.st_size) != size_ ||
          modifiedNanos(status) != modifiedNanos_;
 }
