@@ -121,9 +121,11 @@ class SampleStore {
         expect(stored || !checksums_);
       });
     }
+    // A store believes a length whose checksum holds, and would write at whatever offset was forged.
+    if (!checksums_) return;
     const Buffer fresh(std::string("written after the damage"));
-    const bool writable = accepts([&] { store.put("fresh", fresh, {.replace = true}); });
-    if (checksums_) expect(writable && store.get("fresh") == fresh);
+    store.put("fresh", fresh, {.replace = true});
+    expect(store.get("fresh") == fresh);
   }
 
   bool checksums_;

@@ -143,6 +143,14 @@ TEST_CASE("a server that dies during the handshake is not taken for a refusal") 
   }
 }
 
+TEST_CASE("bytes after a close_notify in the handshake end it") {
+  Link recorded(withKey(), {});
+  recorded.client.advance();
+  Link link({}, withKey());
+  answerTo(link, recorded.client.tap->written + std::string("\x15\x03\x03\x00\x02\x00\x00", 7) + "and more");
+  CHECK(fails(link.server.outcome, kRefused));
+}
+
 TEST_CASE("bytes of other protocols and oversized handshakes are refused at once") {
   const auto refuses = [](const std::string& bytes, Words words) {
     Link link({}, withSpark());

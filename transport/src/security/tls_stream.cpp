@@ -75,9 +75,11 @@ bool TlsStream::handshake() {
   for (;;) {
     ERR_clear_error();
     const int outcome = SSL_do_handshake(session_.get());
+    const bool tookAll = input_.empty();
     unread(std::exchange(input_, {}));
     if (outcome == 1) return true;
-    if (SSL_get_error(session_.get(), outcome) != SSL_ERROR_WANT_READ) throw refusal(whyRefused());
+    // After a close_notify OpenSSL reads no more, although it may still claim to want input.
+    if (!tookAll || SSL_get_error(session_.get(), outcome) != SSL_ERROR_WANT_READ) throw refusal(whyRefused());
     // NOLINTNEXTLINE(bugprone-parent-virtual-call): these bytes are not records of the application.
     const auto got = BufferedStream::read(piece);
     if (!got) {
