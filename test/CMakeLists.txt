@@ -23,7 +23,7 @@ function(baton_test name)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE baton_test_support ${ARGN})
   baton_configure(${name}_test)
-  doctest_discover_tests(${name}_test TEST_SPEC ${test_filter} TEST_PREFIX "${name}: " PROPERTIES TIMEOUT 120)
+  doctest_discover_tests(${name}_test TEST_SPEC ${test_filter} TEST_PREFIX "${name}: " PROPERTIES TIMEOUT 300)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

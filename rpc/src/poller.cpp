@@ -48,6 +48,10 @@ void Poller::yield() {
   experience.restUntil = now_ + experience.rest;
 }
 
+void Poller::makeWay() {
+  if (now_ >= experience.restUntil) yield();
+}
+
 void Poller::hit() const {
   // What is there at the first look says nothing about waiting.
   if (now_ != start_) experience.misses = 0;

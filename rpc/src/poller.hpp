@@ -19,6 +19,9 @@ class Poller {
   /// After the sleep.
   void slept();
 
+  /// Lets a thread that shares this core run, unless yielding has lately cost whole time slices.
+  void makeWay();
+
  private:
   void yield();
 

@@ -119,7 +119,11 @@ void Reactor::attend() {
       leave(now);
       break;
     }
-    now = awaitInput([this] { return hasJobs_.load(); }, [] {});
+    const TimePoint before = std::exchange(now, awaitInput([this] { return hasJobs_.load(); }, [] {}));
+    // Saturated, this thread never polls, and a waiter on its core would stay behind it for a whole time slice.
+    if (now - before > kTurnLength / 2 && now - lastWaiter_.load(std::memory_order_relaxed) < kLookInterval) {
+      Poller(dispatcher_.pollTime()).makeWay();
+    }
     if (hasJobs_.load() && !runJobs(now)) {
       dispatcher_.pool().countKept(-1);
       break;

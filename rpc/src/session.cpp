@@ -149,7 +149,7 @@ void Session::onRequest(const LinkMessage& message) {
   const std::shared_ptr<Inbox>& inbox = env_->isRunning() ? route->findInbox() : none;
   if (auto call = route->arrive(request, inbox)) return collect(inbox, Delivery::asJob(std::move(call)));
   const Error error = env_->endpoints().missing();
-  if (!isAsk && env_->isRunning() && !std::exchange(warnedOfLostSends_, true)) {
+  if (!isAsk && !std::exchange(warnedOfLostSends_, true)) {
     env_->log(LogLevel::warning, error.within("drop " + type.declaration.name + " from " + caller_.peer.toString() +
                                               " to " + inQuotes(route->name())));
   }
