@@ -90,8 +90,10 @@ void Reactor::spillJobs() {
 }
 
 template <class Done, class BeforeSleep>
-TimePoint Reactor::awaitInput(Done done, BeforeSleep beforeSleep) {
+TimePoint Reactor::awaitInput(TimePoint lastLook, Done done, BeforeSleep beforeSleep) {
   Poller poller(dispatcher_.pollTime());
+  // Saturated, this thread never polls, and another on its core would stay behind it for a whole time slice.
+  if (poller.now() - lastLook > kTurnLength) poller.makeWay();
   do {
     if (loop_.poll(poller.now()) || loop_.runQueued() || done()) {
       poller.hit();
@@ -119,11 +121,7 @@ void Reactor::attend() {
       leave(now);
       break;
     }
-    const TimePoint before = std::exchange(now, awaitInput([this] { return hasJobs_.load(); }, [] {}));
-    // Saturated, this thread never polls, and a waiter on its core would stay behind it for a whole time slice.
-    if (now - before > kTurnLength / 2 && now - lastWaiter_.load(std::memory_order_relaxed) < kLookInterval) {
-      Poller(dispatcher_.pollTime()).makeWay();
-    }
+    now = awaitInput(now, [this] { return hasJobs_.load(); }, [] {});
     if (hasJobs_.load() && !runJobs(now)) {
       dispatcher_.pool().countKept(-1);
       break;
@@ -173,10 +171,10 @@ bool Reactor::tryDrive(FutureCore& future) {
     // A timeout or a cancellation completes it on another thread.
     if (!std::exchange(listens, true)) future.addInternal(continuation([this] { loop_.interrupt(); }));
   };
-  TimePoint now{};
+  TimePoint now = kNever;
   loop_.runQueued();
   do {
-    now = awaitInput(finished, listen);
+    now = awaitInput(now, finished, listen);
   } while (!finished());
   loop_.runQueued();
   turn = outer;

@@ -75,7 +75,7 @@ class Reactor final : public transport::LoopHost {
   void leave(TimePoint now);
   [[nodiscard]] bool hasServedLately(TimePoint now) const;
   template <class Done, class BeforeSleep>
-  TimePoint awaitInput(Done done, BeforeSleep beforeSleep);
+  TimePoint awaitInput(TimePoint lastLook, Done done, BeforeSleep beforeSleep);
   bool runJobs(TimePoint start);
   JobPtr nextJob();
   void spillJobs();

@@ -22,7 +22,8 @@ TEST_CASE("each mistake with messages or handlers gives one short compile error"
 #if !defined(__clang__) && __GNUC__ < 13
   expected.push_back(following("// error on g++ 12: ", source).at(0));
 #endif
-  const Outcome outcome = runProgram({BATON_COMPILER, "-std=c++20", "-fsyntax-only", "@" BATON_FLAGS, BATON_MISTAKES});
+  const std::string flags = "@" BATON_FLAGS;
+  const Outcome outcome = runProgram({BATON_COMPILER, "-std=c++20", "-fsyntax-only", flags, BATON_MISTAKES});
   INFO(outcome.err);
 
   std::vector<std::string> errors = following(" error: ", outcome.err);
