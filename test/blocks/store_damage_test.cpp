@@ -93,8 +93,10 @@ TEST_CASE_FIXTURE(ThreeBlocks, "a damaged small block is corrupt and not forgott
 TEST_CASE_FIXTURE(ThreeBlocks, "a log that is cut short spoils only the blocks that it has lost") {
   store.reset();
   fs::resize_file(segment, offsetOf(expected["second"]) + 100);
+  const std::uintmax_t cutSize = std::filesystem::file_size(segment);
   reopen();
   store->put("fourth", bytesOf(2000));
+  CHECK(std::filesystem::file_size(segment) == cutSize);
   reopen();
   CHECK(store->get("first").view() == expected["first"]);
   CHECK(fails([&] { return store->get("second"); }, ErrorCode::corrupt));

@@ -121,8 +121,6 @@ class SampleStore {
         expect(stored || !checksums_);
       });
     }
-    // A store believes a length whose checksum holds, and would write at whatever offset was forged.
-    if (!checksums_) return;
     const Buffer fresh(std::string("written after the damage"));
     store.put("fresh", fresh, {.replace = true});
     expect(store.get("fresh") == fresh);

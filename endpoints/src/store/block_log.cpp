@@ -26,7 +26,14 @@ BlockLog::BlockLog(std::shared_ptr<StoreFiles> files, const Logger& logger, cons
     return;
   }
   // What a killed process wrote may still be only in the page cache, and is about to be relied on.
-  active_ = WritableFile(directory_.system(), directory_.path(FileKind::segment, newest().number), O_WRONLY);
+  const std::filesystem::path path = directory_.path(FileKind::segment, newest().number);
+  active_ = WritableFile(directory_.system(), path, O_WRONLY);
+  if (activeContents_.length > orThrow(File::open(path))->size()) {
+    // Writing on would make the file as long as it claims to be, and compaction would read all of that.
+    active_.sync();
+    startSegment(newest().number + 1);
+    return;
+  }
   settle();
   writeHeader(active_, activeContents_.length);
   directory_.syncNames(FileKind::segment);
