@@ -1,4 +1,5 @@
 // A target for all that is parsed before a peer has proved anything.
+#include <baton/transport/frame.hpp>
 #include <baton/transport/security.hpp>
 
 #include "samples.hpp"
@@ -74,6 +75,10 @@ Seeds recordHandshakes() {
   const auto sealed = transport::sparkGcmStream(std::make_unique<ScriptedStream>(script), std::string(32, 'k'));
   orThrow(sealed->write(std::array{std::string_view("under another key")}, false));
   seeds.push_back(seeds[seeds.size() - 4] + script->heard);
+  // To a SASL client, the last message in place of the challenge.
+  const std::string proof = "rspauth=0";
+  const EncodedFrame early = orThrow(encodeFrame({.type = FrameType::rpcResponse, .id = 1, .body = Buffer(proof)}));
+  seeds.push_back('\5' + early.head + proof);
   return seeds;
 }
 

@@ -1,6 +1,7 @@
 // The handshake of spark.authenticate: SASL's DIGEST-MD5, which authenticates both sides and encrypts nothing.
 #include <sasl/sasl.h>
 #include <sasl/saslplug.h>
+#include <strings.h>
 
 #include <array>
 #include <mutex>
@@ -123,6 +124,10 @@ class SaslHandshake final : public SparkHandshake {
       return "";
     }
     refuseRepeats(token);
+    // Cyrus takes that for the end of a resumed session, and compares it with a response that it never made.
+    if (!std::exchange(challenged_, true) && strncasecmp(token.c_str(), "rspauth", 7) == 0) {
+      throw refusal("the server ended Spark's SASL handshake before its challenge");
+    }
     const char* out = nullptr;
     unsigned size = 0;
     complete_ =
@@ -170,6 +175,7 @@ class SaslHandshake final : public SparkHandshake {
   std::vector<sasl_secret_t> passwordRecord_;  // One C record, whose last field runs on.
   bool serving_;
   bool started_ = false;
+  bool challenged_ = false;
   bool complete_ = false;
   std::array<sasl_callback_t, 6> callbacks_{
       saslCallback(SASL_CB_GETOPT, giveOption, this), saslCallback(SASL_CB_AUTHNAME, giveUser, this),
