@@ -10,6 +10,10 @@
 namespace baton {
 namespace {
 
+constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kPage = 4 << 10;
+constexpr std::size_t kHugePage = 2 << 20;
+
 Result<void> checkRange(std::uint64_t offset, std::uint64_t size, std::uint64_t total) {
   if (offset <= total && size <= total - offset) return {};
   return failure(ErrorCode::invalidArgument, std::to_string(size) + " bytes at offset " + std::to_string(offset) +
@@ -79,18 +83,26 @@ std::string_view Buffer::load() const {
 }
 
 MutableBuffer::MutableBuffer(std::size_t size) : size_(size) {
-  constexpr std::size_t kHugePage = 2 << 20;
   if (size < 2 * kHugePage) {
-    const auto bytes = std::make_shared_for_overwrite<char[]>(size);  // NOLINT(*-avoid-c-arrays)
-    memory_ = {bytes, bytes.get()};
+    // malloc puts a large block 16 bytes into a page, where some AMD processors copy from the page cache at a third of
+    // their speed.
+    const std::size_t alignment = size < kPage ? 1 : kCacheLine;
+    std::size_t room = size + alignment - 1;
+    const auto bytes = std::make_shared_for_overwrite<char[]>(room);  // NOLINT(*-avoid-c-arrays)
+    void* start = bytes.get();
+    memory_ = {bytes, static_cast<char*>(std::align(alignment, size, start, room))};
     return;
   }
-  // Mapped directly so that freeing returns it at once, and in huge pages, which fault in several times faster.
+  // Mapped directly so that freeing returns it at once.
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
   memory_ = {static_cast<char*>(memory), [size](char* start) { munmap(start, size); }};
   // The start stays in small pages, so that a size claimed but never sent costs a page.
-  madvise(data() + kHugePage, size - kHugePage, MADV_HUGEPAGE);
+  detail::preferHugePages(data() + kHugePage, size - kHugePage);
+}
+
+void detail::preferHugePages(void* start, std::size_t size) {
+  if (std::align(kPage, 1, start, size) != nullptr) madvise(start, size, MADV_HUGEPAGE);
 }
 
 }  // namespace baton

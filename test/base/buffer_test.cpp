@@ -10,6 +10,15 @@
 
 namespace baton::test::buffers {
 
+TEST_CASE("memory of a page or more starts at a cache line and has all of its bytes") {
+  for (const std::size_t size : {4096, 4097, 128 << 10, 5 << 20}) {
+    const MutableBuffer memory(size);
+    CHECK(reinterpret_cast<std::uintptr_t>(memory.data()) % 64 == 0);
+    std::ranges::fill(memory.span(), 'x');
+    CHECK(memory.span().back() == 'x');
+  }
+}
+
 TEST_CASE("copies and slices of a Buffer share its bytes and keep them alive") {
   Buffer whole(std::string(100, 'a') + "needle");
   const char* start = whole.view().data();

@@ -188,6 +188,14 @@ struct Chain {
   std::unique_ptr<Chain> next{};
 };
 
+TEST_CASE("a text and a list too large for malloc to recycle come back whole" * doctest::test_suite("slow")) {
+  using Huge = std::tuple<std::string, std::vector<std::uint64_t>, int>;
+  Huge huge{std::string((32 << 20) + 1, 'a'), std::vector<std::uint64_t>((4 << 20) + 1, 7), 5};
+  std::get<0>(huge).back() = 'z';
+  std::get<1>(huge).back() = 9;
+  CHECK((orThrow(fromBytes<Huge>(toBytes(huge))) == huge));
+}
+
 TEST_CASE("a count larger than the bytes that follow is refused") {
   for (const std::uint32_t claim : {27U, 1U << 29, 1U << 31, ~0U}) {
     const std::array<char, 26> rest{};

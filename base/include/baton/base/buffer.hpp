@@ -90,4 +90,9 @@ class MutableBuffer {
   std::size_t size_ = 0;
 };
 
+namespace detail {
+/// Has the kernel back memory that is about to be filled with huge pages, which fault in several times faster.
+void preferHugePages(void* start, std::size_t size);
+}  // namespace detail
+
 }  // namespace baton

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <baton/serialization/archives.hpp>
+#include <baton/serialization/input_archive.hpp>
+#include <baton/serialization/output_archive.hpp>
 
 #include <typeinfo>
 

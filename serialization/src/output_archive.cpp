@@ -1,5 +1,5 @@
 #include <baton/base/text.hpp>
-#include <baton/serialization/archives.hpp>
+#include <baton/serialization/output_archive.hpp>
 
 namespace baton {
 
@@ -37,22 +37,5 @@ void OutputArchive::throwTooLarge() const {
 void OutputArchive::throwTooDeep() {
   throw Error(ErrorCode::tooLarge, "structs nest deeper than " + std::to_string(kMaxNesting) + " levels");
 }
-
-void InputArchive::keepDefault(void* /*field*/) {}
-
-Buffer InputArchive::readAttachment() {
-  std::uint32_t offset = 0;
-  std::uint32_t size = 0;
-  (*this)(offset, size);
-  if (std::uint64_t{offset} + size > attachments_.size()) reject("a Buffer lies outside the message");
-  return size == 0 ? Buffer() : attachments_.slice(offset, size);
-}
-
-void InputArchive::charge(std::size_t count, std::size_t bytesEach) {
-  if (count > budget_ / bytesEach) reject("decoding would allocate too much (RpcEnvConfig::decodeAllocationFactor)");
-  budget_ -= count * bytesEach;
-}
-
-void InputArchive::reject(const char* reason) { throw Error(ErrorCode::badMessage, reason); }
 
 }  // namespace baton
