@@ -1,6 +1,7 @@
 #pragma once
 
 #include <baton/rpc/detail/route.hpp>
+#include <baton/rpc/when_all.hpp>
 
 namespace baton {
 
