@@ -83,7 +83,7 @@ RpcAddress Peers::join(const std::shared_ptr<Session>& session, const RpcAddress
 }
 
 void Peers::leave(Session& session, const Error& reason) {
-  const bool orderly = reason.code() == ErrorCode::stopped || std::string_view(reason.what()) == transport::kPeerClosed;
+  const bool orderly = reason.code() == ErrorCode::stopped || transport::isPeerClosed(reason);
   if (!orderly) env_.log(LogLevel::info, reason.within("connection with " + session.caller().peer.toString()));
 
   const std::scoped_lock lock(mutex_);

@@ -71,7 +71,7 @@ void Session::supersede() {
     const std::scoped_lock lock(lock_);
     superseded_ = true;
   }
-  connection().abort({ErrorCode::disconnected, transport::kPeerClosed});
+  connection().abort(transport::peerClosed());
 }
 
 void Session::onPeer() {

@@ -85,7 +85,7 @@ TEST_CASE("a full socket makes a stream hold one batch and no more") {
   const std::array pieces{std::string_view(bytes)};
   link.client.tap->blocked = true;
   const std::size_t taken = orThrow(link.client.stream->write(pieces, false));
-  CHECK(taken <= 64 << 10);
+  CHECK(taken <= 256 << 10);
   CHECK(orThrow(link.client.stream->write(pieces, false)) == 0);
   CHECK_FALSE(orThrow(link.client.stream->flush()));
   link.client.tap->blocked = false;

@@ -142,9 +142,7 @@ void Fabric::arrive(const std::shared_ptr<Wire>& wire, End& end, Packet& packet)
     case Packet::Kind::dial: return answerDial(wire);
     case Packet::Kind::answer: end.open = true; return;
     case Packet::Kind::bytes: end.arrived += packet.bytes; return;
-    case Packet::Kind::end:
-      end.ending = end.open ? Error(ErrorCode::disconnected, transport::kPeerClosed) : refused();
-      return;
+    case Packet::Kind::end: end.ending = end.open ? transport::peerClosed() : refused(); return;
   }
 }
 

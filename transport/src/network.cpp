@@ -78,7 +78,7 @@ class TcpStream final : public Stream {
 
   Result<std::size_t> read(std::span<char> into) override {
     const ssize_t got = recv(fd(), into.data(), into.size(), 0);
-    if (got == 0) return failure(ErrorCode::disconnected, kPeerClosed);
+    if (got == 0) return failure(peerClosed());
     return transferred(got);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 namespace baton::transport {
 namespace {
@@ -42,17 +43,35 @@ class RecordCutter {
 
 }  // namespace
 
+/// Room for the records of one system call. A transfer gains a fifth from the large kind, which a stack cannot spare.
+class EncryptedStream::Batch {
+ public:
+  // NOLINTNEXTLINE(*-member-init): filled before use.
+  explicit Batch(std::size_t plainBytes)
+      : large_(plainBytes > sizeof(Small) ? std::make_unique_for_overwrite<Large>() : nullptr) {}
+
+  std::span<char> room() { return large_ ? std::span<char>(*large_) : small_; }
+
+ private:
+  using Small = std::array<char, 4 * (kRecordSize + kRecordOverhead)>;
+  using Large = std::array<char, 16 * (kRecordSize + kRecordOverhead)>;
+
+  Small small_;
+  std::unique_ptr<Large> large_;
+};
+
 Result<std::size_t> EncryptedStream::write(std::span<const std::string_view> pieces, bool more) try {
   if (hasUnsent()) orThrow(flush());
   std::array<char, kRecordSize> joined;  // NOLINT(*-member-init): filled before use.
-  std::array<char, kBatchSize> batch;    // NOLINT(*-member-init): filled before use.
+  Batch memory(std::transform_reduce(pieces.begin(), pieces.end(), std::size_t{0}, std::plus(), std::ranges::size));
+  const std::span<char> batch = memory.room();
   RecordCutter records(pieces);
   std::size_t taken = 0;
   while (!records.done() && !hasUnsent()) {
     std::size_t size = 0;
     while (!records.done() && batch.size() - size >= kRecordSize + kRecordOverhead) {
       const std::string_view plain = records.next(joined);
-      size += seal(plain, std::span(batch).subspan(size));
+      size += seal(plain, batch.subspan(size));
       taken += plain.size();
     }
     orThrow(send({batch.data(), size}, more || !records.done()));
@@ -68,7 +87,8 @@ Result<std::size_t> EncryptedStream::writeFile(const File& file, std::uint64_t o
 }
 
 void EncryptedStream::fill(std::span<char>& room) {
-  std::array<char, kBatchSize> batch;  // NOLINT(*-member-init): filled before use.
+  Batch memory(room.size());
+  const std::span<char> batch = memory.room();
   std::string_view sealed;
   if (holdsPlainBytes()) open(sealed, room);
   for (bool drained = false; !drained && !room.empty();) {

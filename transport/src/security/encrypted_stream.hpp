@@ -6,8 +6,8 @@
 
 namespace baton::transport {
 
-/// Batches a cipher's work: small pieces share a record, and several records share a system call. The batches live on
-/// the stack, so an idle connection holds none. Subclasses supply the cipher and throw Error when it fails.
+/// Batches a cipher's work: small pieces share a record, and several records share a system call. A batch lives for
+/// one call, so an idle connection holds none. Subclasses supply the cipher and throw Error when it fails.
 class EncryptedStream : public BufferedStream {
  public:
   using BufferedStream::BufferedStream;
@@ -32,7 +32,7 @@ class EncryptedStream : public BufferedStream {
   [[nodiscard]] virtual bool holdsPlainBytes() const { return false; }
 
  private:
-  static constexpr std::size_t kBatchSize = 4 * (kRecordSize + kRecordOverhead);
+  class Batch;
 
   void fill(std::span<char>& room);
 

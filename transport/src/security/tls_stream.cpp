@@ -126,7 +126,7 @@ std::string TlsStream::whyRefused() const {
 Error TlsStream::whyBroken() const {
   if ((SSL_get_shutdown(session_.get()) & SSL_RECEIVED_SHUTDOWN) != 0 && receivedAlert() < 0) {
     ERR_clear_error();
-    return {ErrorCode::disconnected, kPeerClosed};
+    return peerClosed();
   }
   // A client's handshake ends before the server has judged its certificate.
   const int alert = receivedAlert();

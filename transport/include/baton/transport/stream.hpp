@@ -9,8 +9,10 @@
 
 namespace baton::transport {
 
-/// The text of the error with which a Stream ends in an orderly way.
-inline constexpr const char* kPeerClosed = "the peer closed the connection";
+/// The error with which a Stream ends in an orderly way.
+Error peerClosed();
+/// Whether `error` is that one.
+bool isPeerClosed(const Error& error);
 
 /// Ordered bytes in both directions: a socket, or a layer over another Stream. No call blocks or raises SIGPIPE.
 /// Used by one thread at a time, not always the same one.
