@@ -12,8 +12,8 @@ namespace {
 /// Reading stops while more than this waits for the handler.
 constexpr std::size_t kMostQueued = 4 << 20;
 /// Spark asks for everything at once, so this much waits for each of its connections. The socket's buffer keeps the
-/// link busy meanwhile.
-constexpr std::uint64_t kMostUnsent = 1 << 20;
+/// link busy meanwhile. With one more small reply it still leaves in one turn's write of 1 MiB.
+constexpr std::uint64_t kMostUnsent = 960 << 10;
 /// So many events are handled before the endpoint's other work gets a turn.
 constexpr int kEventsPerTurn = 256;
 
@@ -148,12 +148,14 @@ void ChannelState::drain() {
   for (int i = 0; i < kEventsPerTurn && !events_.empty() && !paused_; ++i) {
     if (accepted_ && connection_->unsent() > kMostUnsent) {
       draining_ = false;
+      // Requests that could only wait here collect in the socket, and are then read in one go.
+      connection_->pauseReading(true);
       return connection_->notifyWhenDrained(kMostUnsent / 2);
     }
     Event event = std::move(events_.front());
     events_.pop_front();
     queuedBytes_ -= event.cost;
-    if (queuedBytes_ <= kMostQueued / 2) connection_->pauseReading(false);
+    if (events_.empty()) connection_->pauseReading(false);
     lock.unlock();
     if (accepted_ && endpoint_ && i > 0) endpoint_->countMore(1);
     hand(event);

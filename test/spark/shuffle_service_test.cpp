@@ -178,6 +178,18 @@ TEST_CASE_FIXTURE(ShuffleHost, "DiagnoseCorruption tells the disk from the netwo
   CHECK(causeOf("../MD5", 7) == Cause::unsupportedAlgorithm);
 }
 
+TEST_CASE_FIXTURE(ShuffleHost, "requests that come while replies are backed up are all answered in their order") {
+  constexpr std::int32_t kChunks = 1500;
+  const std::vector<std::string> partitions{patternOf(20'000, 1), patternOf(20'000, 2), patternOf(20'000, 3)};
+  executor.writeMap(1, partitions);
+  OpenBlocks opening{"app", "1", {}};
+  for (int chunk = 0; chunk < kChunks; ++chunk) opening.blockIds.push_back("shuffle_3_1_" + std::to_string(chunk % 3));
+  const auto handle = client->askFor<StreamHandle>(opening);
+  for (int chunk = 0; chunk < kChunks; ++chunk) client->write(Wire::chunkRequest(handle.streamId, chunk, false));
+  for (int chunk = 0; chunk < kChunks; ++chunk) REQUIRE(holds(client->reply(), partitions[chunk % 3]));
+  CHECK(holds(partition(1, 2), partitions[2]));
+}
+
 TEST_CASE_FIXTURE(ShuffleHost,
                   "a reducer that stops reading holds few files and delays nobody" * doctest::test_suite("slow")) {
   executor.writeMap(1, {patternOf(70'000, 1), patternOf(20'000, 2)});
