@@ -1,6 +1,7 @@
 #include "transfer_support.hpp"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -204,6 +205,32 @@ TEST_CASE_FIXTURE(Pair, "an upload that waits for its input can be cancelled and
   CHECK(fails(cancelled.result(), ErrorCode::cancelled));
   CHECK(eventually([&] { return files(".part").empty() && server.holdsNothing(); }));
   CHECK(store->list().empty());
+}
+
+TEST_CASE_FIXTURE(Pair, "a fetch whose reader has stalled ends when it is cancelled or its RpcEnv stops") {
+  blocks.uploadBlock(peer, "a", bytesOf(8 * kMiB)).get();
+  for (const bool cancels : {true, false}) {
+    const Pipe pipe;
+    std::array<int, 2> ends{};
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
+    const std::array sockets{UniqueFd(ends[0]), UniqueFd(ends[1])};
+    const fs::path unread = directory / (cancels ? "fifo1" : "fifo2");
+    REQUIRE(mkfifo(unread.c_str(), 0600) == 0);
+
+    std::optional<Client> client(std::in_place);
+    const std::array<Future<void>, 3> fetches{client->blocks.fetchToFile(peer, "a", unread),
+                                              client->blocks.fetchToDescriptor(peer, "a", pipe.in.get()),
+                                              client->blocks.fetchToDescriptor(peer, "a", sockets[0].get())};
+    char first = 0;
+    REQUIRE(read(pipe.out.get(), &first, 1) == 1);
+    REQUIRE(read(sockets[1].get(), &first, 1) == 1);
+    if (!cancels) client.reset();
+    for (const Future<void>& fetch : fetches) {
+      if (cancels) fetch.cancel();
+      CHECK(fails(fetch.result(), cancels ? ErrorCode::cancelled : ErrorCode::stopped));
+    }
+    CHECK((fcntl(pipe.in.get(), F_GETFL) & O_NONBLOCK) == 0);
+  }
 }
 
 TEST_CASE_FIXTURE(Pair, "a source file that changes during its upload is refused and leaves nothing") {

@@ -27,6 +27,9 @@ TEST_CASE("baton shuffle-service serves several roots and outlasts kill -9 with 
   const Outcome got = runProgram({BATON_COMMAND, "get", "127.0.0.1:" + std::to_string(port), "shuffle_3_1_1", "-",
                                   "--spark-app-id", "app", "--spark-executor-id", "1"});
   CHECK_MESSAGE(got.out == "one", got.err);
+  const Outcome nameless =
+      runProgram({BATON_COMMAND, "get", "127.0.0.1:" + std::to_string(port), "shuffle_3_1_1", "-"});
+  CHECK_MESSAGE(nameless.err.find("--spark-executor-id") != std::string::npos, nameless.err);
   service.signal(SIGTERM);
   CHECK(service.wait().status == 0);
 }

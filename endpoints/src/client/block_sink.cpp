@@ -3,11 +3,6 @@
 #include "writable_file.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <cerrno>
 
 namespace baton::blocks {
 namespace {
@@ -21,7 +16,7 @@ class MemorySink final : public BlockSink {
     written_ = 0;
   }
   void write(std::string_view bytes, std::span<const std::uint32_t> /*checksums*/) override {
-    std::ranges::copy(bytes, bytes_.data() + written_);
+    bytes.copy(bytes_.data() + written_, bytes.size());  // g++ 12 makes std::ranges::copy a loop over single bytes.
     written_ += bytes.size();
   }
   Buffer finish() override { return std::move(bytes_).freeze(); }
@@ -54,32 +49,21 @@ class TemporaryFileSink final : public BlockSink {
 
 class DescriptorSink final : public BlockSink {
  public:
-  DescriptorSink(UniqueFd fd, std::string name) : fd_(std::move(fd)), name_(std::move(name)) {}
+  explicit DescriptorSink(Descriptor output) : output_(std::move(output)) {}
 
   void start(std::uint64_t /*size*/, std::uint64_t /*version*/) override {
     if (!written_) return;
     throw Error(ErrorCode::io,
-                "it has to be fetched again from its start, but a part has already been written to " + name_);
+                "it has to be fetched again from its start, but a part has already been written to " + output_.name());
   }
   void write(std::string_view bytes, std::span<const std::uint32_t> /*checksums*/) override {
-    while (!bytes.empty()) {
-      const ssize_t count = ::write(fd_.get(), bytes.data(), bytes.size());
-      if (count >= 0) {
-        written_ = true;
-        bytes.remove_prefix(static_cast<std::size_t>(count));
-      } else if (errno == EAGAIN) {
-        pollfd writable{fd_.get(), POLLOUT, 0};
-        poll(&writable, 1, -1);
-      } else if (errno != EINTR) {
-        throwFileError("write to", name_);
-      }
-    }
+    output_.write(bytes);
+    written_ = written_ || !bytes.empty();
   }
   Buffer finish() override { return {}; }
 
  private:
-  UniqueFd fd_;
-  std::string name_;
+  Descriptor output_;
   bool written_ = false;
 };
 
@@ -91,8 +75,8 @@ std::unique_ptr<BlockSink> temporaryFileSink(const std::filesystem::path& direct
   return std::make_unique<TemporaryFileSink>(directory);
 }
 
-std::unique_ptr<BlockSink> descriptorSink(UniqueFd fd, std::string name) {
-  return std::make_unique<DescriptorSink>(std::move(fd), std::move(name));
+std::unique_ptr<BlockSink> descriptorSink(Descriptor output) {
+  return std::make_unique<DescriptorSink>(std::move(output));
 }
 
 }  // namespace baton::blocks

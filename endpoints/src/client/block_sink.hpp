@@ -1,6 +1,7 @@
 #pragma once
 
 #include "block_rules.hpp"
+#include "client/descriptor.hpp"
 
 #include <filesystem>
 
@@ -34,9 +35,9 @@ class BlockSink {
 std::unique_ptr<BlockSink> memorySink(BufferPool pool);
 /// A file without a name, which goes when its Buffer does.
 std::unique_ptr<BlockSink> temporaryFileSink(const std::filesystem::path& directory);
-/// A pipe, terminal or device. `name` stands in errors.
-std::unique_ptr<BlockSink> descriptorSink(UniqueFd fd, std::string name);
-/// A file that appears when it is complete; or what `path` names, if that is a pipe or device.
-std::unique_ptr<BlockSink> namedFileSink(std::filesystem::path path, std::string_view id);
+std::unique_ptr<BlockSink> descriptorSink(Descriptor output);
+/// A file that appears when it is complete; or what `path` names, if that is a pipe or device, for which
+/// it waits only while the transfer is `alive`.
+std::unique_ptr<BlockSink> namedFileSink(std::filesystem::path path, std::string_view id, const Future<void>& alive);
 
 }  // namespace baton::blocks

@@ -1,12 +1,8 @@
-#include <baton/endpoints/block_messages.hpp>
+// The transfers of a BlockTransferService. Listing and removing are in catalog.cpp.
 #include <baton/endpoints/block_transfer_service.hpp>
 
 #include "client/fetcher.hpp"
 #include "client/uploader.hpp"
-
-#include <fcntl.h>
-
-#include <cerrno>
 
 namespace baton {
 namespace blocks {
@@ -19,12 +15,6 @@ Future<T> failedFuture(const ContextPtr& context, const Error& error) {
   const Promise<T> promise(*context->env);
   promise.complete(failure(error));
   return promise.future();
-}
-
-Result<UniqueFd> duplicate(int fd) {
-  UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-  if (!copy) return failure(systemError("use the descriptor " + std::to_string(fd), errno));
-  return copy;
 }
 
 /// The promise of a fetch, and for a single block its outcome until the callbacks have ended.
@@ -42,6 +32,7 @@ Future<T> runFetch(const ContextPtr& context, FetchRoutes routes, FetchTarget ta
   constexpr std::uint64_t kSpillAloneAbove = std::uint64_t{512} << 20;
   const bool alone = !target.onBlock;
   const Transfer::Traits traits{.touchesFiles = static_cast<bool>(target.makeSink),
+                                .waitsForDescriptor = static_cast<bool>(target.makeSink),
                                 .callsUser = !alone || target.options.onProgress || target.options.onMetadata,
                                 .timeout = target.options.timeout};
   target.spillAbove = context->config.spillAbove.value_or(alone ? kSpillAloneAbove : context->budget->limit());
@@ -86,39 +77,6 @@ std::filesystem::path anchored(const std::filesystem::path& path) {
   return path.empty() ? path : std::filesystem::absolute(path, ignored);
 }
 
-template <class M>
-Future<typename M::Reply> askEndpoint(const ClientContext& context, const RpcAddress& peer, M message) {
-  return context.env->endpointRef(peer, context.config.endpointName)
-      .ask(std::move(message), {.timeout = context.timeout()});
-}
-
-/// A listing, asked for page by page.
-struct Listing {
-  static void askNext(const std::shared_ptr<Listing>& listing) {
-    const DetachedScope detached;
-    ListBlocks request{listing->prefix, listing->found.empty() ? "" : listing->found.back().id};
-    auto after = request.after;
-    askEndpoint(*listing->context, listing->peer, std::move(request))
-        .onComplete([listing, after = std::move(after)](Result<std::vector<BlockInfo>> page) {
-          if (page && !page->empty() && page->back().id <= after) {
-            page = failure(ErrorCode::remote, "the listing of " + listing->peer.toString() + " is out of order");
-          }
-          if (!page || page->empty()) {
-            listing->promise.complete(page ? std::move(listing->found) : std::move(page));
-            return;
-          }
-          std::ranges::move(*page, std::back_inserter(listing->found));
-          askNext(listing);
-        });
-  }
-
-  ContextPtr context;
-  RpcAddress peer;
-  std::string prefix;
-  Promise<std::vector<BlockInfo>> promise{*context->env};
-  std::vector<BlockInfo> found{};
-};
-
 /// Sums the progress of uploads that report side by side, and passes on one report at a time.
 struct JointProgress {
   void report(std::uint64_t more) {
@@ -150,7 +108,7 @@ Future<void> BlockTransferService::startUpload(const RpcAddress& peer, std::stri
 
 FutureFor<void, UploadOptions> BlockTransferService::uploadFromDescriptor(const RpcAddress& peer, std::string_view id,
                                                                           int fd, UploadOptions options) const {
-  auto input = blocks::duplicate(fd);
+  auto input = blocks::Descriptor::duplicate(fd);
   if (!input) return blocks::failedFuture<void>(context_, input.error());
   return std::make_shared<blocks::Uploader>(context_, peer, id, Buffer(), std::move(*input), std::move(options))->run();
 }
@@ -202,19 +160,21 @@ Future<void> BlockTransferService::fetchToFile(const RpcAddress& peer, std::stri
 Future<void> BlockTransferService::startFetchToFile(const RpcAddress& peer, std::string_view id,
                                                     const std::filesystem::path& path, FetchOptions options) const {
   blocks::FetchTarget target = blocks::oneBlock(id, std::move(options));
-  target.makeSink = [path = blocks::anchored(path)](std::size_t /*index*/, std::string_view block) {
-    return blocks::namedFileSink(path, block);
+  target.makeSink = [path = blocks::anchored(path)](std::size_t /*index*/, std::string_view block,
+                                                    const Future<void>& alive) {
+    return blocks::namedFileSink(path, block, alive);
   };
   return blocks::runFetch<void>(context_, blocks::fromPeer(peer), std::move(target));
 }
 
 FutureFor<void, FetchOptions> BlockTransferService::fetchToDescriptor(const RpcAddress& peer, std::string_view id,
                                                                       int fd, FetchOptions options) const {
-  auto output = blocks::duplicate(fd);
+  auto output = blocks::Descriptor::duplicate(fd);
   if (!output) return blocks::failedFuture<void>(context_, output.error());
   blocks::FetchTarget target = blocks::oneBlock(id, std::move(options));
-  target.makeSink = [output = std::move(*output), fd](std::size_t /*index*/, std::string_view /*id*/) mutable {
-    return blocks::descriptorSink(std::move(output), "descriptor " + std::to_string(fd));
+  target.makeSink = [output = std::move(*output), fd](std::size_t /*index*/, std::string_view /*id*/,
+                                                      const Future<void>& alive) mutable {
+    return blocks::descriptorSink({std::move(output), "descriptor " + std::to_string(fd), alive});
   };
   return blocks::runFetch<void>(context_, blocks::fromPeer(peer), std::move(target));
 }
@@ -250,43 +210,13 @@ FutureFor<void, FetchOptions> BlockTransferService::fetchToFiles(const RpcAddres
     target.ids.push_back(std::move(file.id));
     paths.push_back(blocks::anchored(file.path));
   }
-  target.makeSink = [paths = std::move(paths)](std::size_t index, std::string_view id) {
-    return blocks::namedFileSink(paths[index], id);
+  target.makeSink = [paths = std::move(paths)](std::size_t index, std::string_view id, const Future<void>& alive) {
+    return blocks::namedFileSink(paths[index], id, alive);
   };
   target.onBlock = [onFile = std::move(onFile)](std::string_view id, const Result<Buffer>& block) {
     onFile(id, block.map([](const Buffer& /*nothing*/) {}));
   };
   return blocks::runFetch<void>(context_, blocks::fromPeer(peer), std::move(target));
-}
-
-Future<std::vector<BlockInfo>> BlockTransferService::listBlocks(const RpcAddress& peer, std::string_view prefix) const {
-  const auto listing = std::make_shared<blocks::Listing>(blocks::Listing{context_, peer, std::string(prefix)});
-  auto future = listing->promise.future();
-  blocks::Listing::askNext(listing);
-  return future;
-}
-
-Future<void> BlockTransferService::removeBlock(const RpcAddress& peer, std::string_view id) const {
-  const DetachedScope detached;
-  return removeBlocks(peer, {std::string(id)}).then([](const std::vector<Result<void>>& outcomes) {
-    orThrow(outcomes.front());
-  });
-}
-
-Future<std::vector<Result<void>>> BlockTransferService::removeBlocks(const RpcAddress& peer,
-                                                                     std::vector<std::string> ids) const {
-  const DetachedScope detached;
-  auto translate = [peer, ids](const blocks::RemoveBlocks::Reply& refusals) {
-    std::vector<Result<void>> outcomes(ids.size());
-    for (std::size_t index = 0; index < ids.size(); ++index) {
-      const std::optional<blocks::Refusal>& refusal = refusals.at(index);
-      if (!refusal) continue;
-      outcomes[index] = failure(
-          refusal->code, "remove " + blocks::nameOf(ids[index]) + " from " + peer.toString() + ": " + refusal->message);
-    }
-    return outcomes;
-  };
-  return blocks::askEndpoint(*context_, peer, blocks::RemoveBlocks{std::move(ids)}).then(std::move(translate));
 }
 
 }  // namespace baton

@@ -1,6 +1,6 @@
 #include "client/client_context.hpp"
 
-#include "client/baton_dialect.hpp"
+#include "client/baton/baton_dialect.hpp"
 #include "spark/spark_dialect.hpp"
 
 #include <mutex>

@@ -15,6 +15,11 @@ namespace baton::blocks {
 /// The `end` of a range that reaches as far as its block does.
 inline constexpr std::uint64_t kBlockEnd = std::numeric_limits<std::uint64_t>::max();
 
+/// Ends the errors that a fetch from a shuffle service gives when it names no executor that is known there.
+inline constexpr std::string_view kShuffleServiceAdvice =
+    "; a shuffle service needs the ids of the application and the executor "
+    "(BlockTransferConfig::sparkAppId and FetchOptions::sparkExecutorId, --spark-app-id and --spark-executor-id)";
+
 /// What the fetcher still lacks of one block. A dialect without ranges sends all of it regardless.
 struct WantedBlock {
   std::string id;

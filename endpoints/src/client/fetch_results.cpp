@@ -25,14 +25,14 @@ FetchResults::Assembly& FetchResults::assemblyOf(std::size_t index) {
   return *assembly;
 }
 
-Result<WantedBlock> FetchResults::want(std::size_t index) try {
+Result<WantedBlock> FetchResults::want(std::size_t index, const Future<void>& alive) try {
   WantedBlock wanted{.id = target_.ids[index],
                      .begin = target_.begin,
                      .end = target_.end,
                      .withMetadata = static_cast<bool>(options().onMetadata)};
   if (target_.makeSink && assemblyOf(index).sink == nullptr) {
     Assembly& assembly = assemblyOf(index);
-    assembly.sink = target_.makeSink(index, wanted.id);
+    assembly.sink = target_.makeSink(index, wanted.id, alive);
     assembly.part = assembly.sink->recover();
   }
   if (const auto& assembly = blocks_[index].assembly; assembly != nullptr && assembly->part.end > target_.begin) {

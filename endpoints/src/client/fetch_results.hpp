@@ -12,7 +12,7 @@ struct FetchTarget {
   std::uint64_t end = kBlockEnd;
   std::uint64_t spillAbove = 0;
   /// Unset: memory, or a temporary file.
-  Function<std::unique_ptr<BlockSink>(std::size_t index, std::string_view id)> makeSink{};
+  Function<std::unique_ptr<BlockSink>(std::size_t index, std::string_view id, const Future<void>& alive)> makeSink{};
   BlockCallback onBlock{};
   FetchOptions options{};
 };
@@ -41,7 +41,7 @@ class FetchResults {
   [[nodiscard]] bool spilled() const { return spilled_; }
 
   /// What a new attempt should ask for. Fails if the block's sink cannot be made.
-  Result<WantedBlock> want(std::size_t index);
+  Result<WantedBlock> want(std::size_t index, const Future<void>& alive);
   /// Takes the next piece of the current attempt.
   Effect accept(std::size_t index, BlockPiece& piece, const RpcAddress& peer);
   /// Whether the block has mismatched so often at one place that the peer's copy must be damaged.

@@ -75,7 +75,7 @@ void Fetcher::openAttempt(Lane& lane) {
   while (!lane.queue.empty() && wanted.size() < lane.idsPerOpen) {
     const std::size_t block = lane.queue.back();
     lane.queue.pop_back();
-    if (auto want = results_.want(block)) {
+    if (auto want = results_.want(block, alive)) {
       wanted.push_back(std::move(*want));
       attempt->blocks.push_back(block);
     } else {

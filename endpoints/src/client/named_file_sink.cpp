@@ -150,7 +150,7 @@ class NamedFileSink final : public BlockSink {
 
 }  // namespace
 
-std::unique_ptr<BlockSink> namedFileSink(std::filesystem::path path, std::string_view id) {
+std::unique_ptr<BlockSink> namedFileSink(std::filesystem::path path, std::string_view id, const Future<void>& alive) {
   if (!path.has_filename()) throw Error(ErrorCode::invalidArgument, inQuotes(path.native()) + " is not a file's name");
   struct stat existing{};
   if (stat(path.c_str(), &existing) != 0) {
@@ -161,9 +161,7 @@ std::unique_ptr<BlockSink> namedFileSink(std::filesystem::path path, std::string
     return std::make_unique<NamedFileSink>(std::filesystem::canonical(path), existing.st_mode & ACCESSPERMS, id);
   }
   // Renaming over /dev/null would replace it.
-  UniqueFd fd(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY));
-  if (!fd) throwFileError("write to", path.native());
-  return descriptorSink(std::move(fd), path);
+  return descriptorSink(Descriptor(path, alive));
 }
 
 }  // namespace baton::blocks

@@ -4,6 +4,14 @@
 #include <mutex>
 
 namespace baton::blocks {
+namespace {
+
+Future<void> endlessSleep(RpcEnv& env) {
+  const DetachedScope detached;
+  return env.sleep(Duration::forever());
+}
+
+}  // namespace
 
 /// One run of the queued steps. If the endpoint or the pool drops it, the transfer still has to end.
 class Transfer::Turn {
@@ -24,6 +32,7 @@ class Transfer::Turn {
 
 Transfer::Transfer(std::shared_ptr<ClientContext> shared, const Traits& traits)
     : context(std::move(shared)),
+      alive(traits.waitsForDescriptor ? endlessSleep(*context->env) : Future<void>()),
       timeout_(traits.timeout.value_or(context->timeout())),
       touchesFiles_(traits.touchesFiles) {
   if (!traits.callsUser) return;
@@ -34,6 +43,7 @@ Transfer::~Transfer() { markEnded(); }
 
 void Transfer::markEnded() {
   ended_ = true;
+  if (alive.valid()) alive.cancel();
   if (watched_) context->watchdog->remove(*std::exchange(watched_, std::nullopt));
 }
 
@@ -60,6 +70,7 @@ void Transfer::begin() {
 
 void Transfer::cancel() {
   enqueue([this] { abort(Error(ErrorCode::cancelled, "the transfer was cancelled")); }, false);
+  if (alive.valid()) alive.cancel();
 }
 
 void Transfer::post(Function<void()> step) { enqueue(std::move(step), true); }

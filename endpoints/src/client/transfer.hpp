@@ -13,6 +13,7 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
  public:
   struct Traits {
     bool touchesFiles = false;
+    bool waitsForDescriptor = false;
     bool callsUser = false;
     std::optional<Duration> timeout{};
   };
@@ -91,6 +92,8 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
   std::optional<Budget::Share> admit(std::uint64_t bytes, bool starved);
 
   const std::shared_ptr<ClientContext> context;
+  /// Fails when the transfer or the RpcEnv ends, even while a step waits. Valid only with `waitsForDescriptor`.
+  const Future<void> alive;
   /// Set once the endpoint that the callbacks belong to is gone.
   std::atomic<bool> muted{false};
 

@@ -2,11 +2,6 @@
 
 #include "client/block_sink.hpp"
 
-#include <poll.h>
-#include <unistd.h>
-
-#include <cerrno>
-
 namespace baton::blocks {
 namespace {
 
@@ -15,31 +10,10 @@ constexpr std::uint64_t kSmallestShare = 4 << 10;
 
 }  // namespace
 
-struct Uploader::Input {
-  /// Short only at the end of the input.
-  Buffer read(std::uint64_t size) const {
-    constexpr int kLookUpEveryMs = 100;
-    MutableBuffer bytes = env->buffers().allocate(size);
-    std::size_t filled = 0;
-    while (filled < size) {
-      if (alive.isReady()) orThrow(alive.result());
-      if (pollfd readable{fd.get(), POLLIN, 0}; poll(&readable, 1, kLookUpEveryMs) == 0) continue;
-      const ssize_t count = ::read(fd.get(), bytes.data() + filled, size - filled);
-      if (count == 0) break;
-      if (count > 0) filled += static_cast<std::size_t>(count);
-      if (count < 0 && errno != EINTR && errno != EAGAIN) throw systemError("read the input", errno);
-    }
-    return std::move(bytes).freeze(filled);
-  }
-
-  UniqueFd fd;
-  std::shared_ptr<RpcEnv> env;
-  Future<void> alive;  // Fails when the upload or the RpcEnv ends, neither of which may wait for a silent input.
-};
-
 Uploader::Uploader(std::shared_ptr<ClientContext> shared, const RpcAddress& peer, std::string_view id, Buffer bytes,
                    UniqueFd input, UploadOptions options)
     : Transfer(std::move(shared), {.touchesFiles = bytes.file() != nullptr,
+                                   .waitsForDescriptor = static_cast<bool>(input),
                                    .callsUser = static_cast<bool>(options.onProgress),
                                    .timeout = options.timeout}),
       promise_(*context->env),
@@ -51,9 +25,7 @@ Uploader::Uploader(std::shared_ptr<ClientContext> shared, const RpcAddress& peer
       bytes_(std::move(bytes)),
       link_(peer),
       pacer_(timeout(), context->budget->largestShare()) {
-  if (!input) return;
-  const DetachedScope detached;
-  input_ = std::make_shared<Input>(Input{std::move(input), context->env, context->env->sleep(Duration::forever())});
+  if (input) input_ = std::make_shared<const Descriptor>(std::move(input), "the input", alive);
 }
 
 Future<void> Uploader::run() {
@@ -81,11 +53,11 @@ void Uploader::advance() {
 void Uploader::spoolInput() {
   if (read_ != 0) throw Error(ErrorCode::disconnected, "another kind of peer has taken the place of the first");
   reading_ = true;
-  auto spool = [input = input_, directory = context->spillDirectory()] {
+  auto spool = [input = input_, pool = context->env->buffers(), directory = context->spillDirectory()] {
     const std::unique_ptr<BlockSink> file = temporaryFileSink(directory);
     file->start(0, 0);
     while (true) {
-      const Buffer piece = input->read(kPieceSize);
+      const Buffer piece = input->read(kPieceSize, pool);
       file->write(piece.view(), {});
       if (piece.size() < kPieceSize) return file->finish();
     }
@@ -123,7 +95,7 @@ bool Uploader::readPiece() {
     const bool last = piece.has_value() && piece->size() < size;
     addPiece(orThrow(std::move(piece)), last, std::move(share));
   };
-  context->env->offload([input = input_, size] { return input->read(size); })
+  context->env->offload([input = input_, size, pool = context->env->buffers()] { return input->read(size, pool); })
       .onComplete(asStep<Buffer>(std::move(added)));
   return false;
 }
@@ -210,7 +182,6 @@ void Uploader::abort(const Error& error) {
 void Uploader::finish(Result<void> outcome) {
   markEnded();
   link_.stopWaiting();
-  if (input_ != nullptr) input_->alive.cancel();
   sender_.reset();
   window_.clear();
   bytes_ = {};

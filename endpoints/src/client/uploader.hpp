@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/descriptor.hpp"
 #include "client/pacer.hpp"
 #include "client/transfer.hpp"
 
@@ -21,8 +22,6 @@ class Uploader final : public Transfer {
     Budget::Share share;
     TimePoint sent{};
   };
-  /// A pipe or the like, which is read on the pool.
-  struct Input;
 
   void advance() override;
   void checkProgress(TimePoint now) override;
@@ -41,7 +40,7 @@ class Uploader final : public Transfer {
   OutgoingBlock block_;
   ProgressCallback onProgress_;
   Buffer bytes_;
-  std::shared_ptr<Input> input_;
+  std::shared_ptr<const Descriptor> input_;  // Read on the pool.
   Link link_;
   Pacer pacer_;
   std::unique_ptr<BlockSender> sender_;

@@ -12,7 +12,7 @@ namespace baton {
 namespace blocks {
 namespace {
 
-/// The machine's memory, or its container's if that is less.
+/// The machine's memory, or its container's if that is less. Debian 12's libuv reads only the first kind of cgroup.
 std::uint64_t usableMemory() {
   const auto physical = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   std::uint64_t contained = 0;

@@ -3,6 +3,8 @@
 #include <baton/base/text.hpp>
 #include <baton/rpc/rpc_env.hpp>
 
+#include "client/dialect.hpp"
+
 #include <array>
 
 namespace baton::spark {
@@ -18,7 +20,7 @@ struct KnownFailure {
 };
 
 constexpr auto kKnownFailures = std::to_array<KnownFailure>({
-    {"is not registered", ErrorCode::notFound, "; a shuffle service needs the ids of the application and the executor"},
+    {"is not registered", ErrorCode::notFound, blocks::kShuffleServiceAdvice},
     {"UnrecognizedBlockId", ErrorCode::invalidArgument, "; Spark takes only its own ids, such as test_<text>"},
     {"Unexpected block id format", ErrorCode::invalidArgument, "; a shuffle service has only shuffle and RDD blocks"},
     {"BlockNotFoundException", ErrorCode::notFound},

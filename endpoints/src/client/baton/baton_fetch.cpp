@@ -1,62 +1,9 @@
-#include "client/baton_dialect.hpp"
-
-#include <baton/endpoints/block_messages.hpp>
-
-#include <algorithm>
+#include "client/baton/baton_fetch.hpp"
 
 namespace baton::blocks {
 namespace {
 
-Error toError(const Refusal& refusal) { return {refusal.code, refusal.message}; }
-
 Error garbled() { return {ErrorCode::corrupt, "the peer's answer does not fit the request"}; }
-
-/// The asks of one stream or upload.
-class Conversation {
- public:
-  Conversation(RpcEndpointRef endpoint, std::uint64_t id) : endpoint_(std::move(endpoint)), id_(id) {}
-
-  [[nodiscard]] std::uint64_t id() const { return id_; }
-
-  /// The transfer has its own timeout, on lack of progress.
-  template <class M, class Callback>
-  Future<typename M::Reply> ask(M message, Callback callback) const {
-    Future<typename M::Reply> reply = endpoint_.ask(std::move(message), {.timeout = Duration::forever()});
-    // Only for cancelling. An ordinary copy would have the reply copied, and its bytes kept for as long as the Future.
-    Future<typename M::Reply> handle(reply.state());
-    std::move(reply).onComplete(std::move(callback));
-    return handle;
-  }
-
-  void close() const {
-    const DetachedScope detached;
-    endpoint_.ask(CloseStream{id_});  // An ask fails quietly, and the lease covers that.
-  }
-
- private:
-  RpcEndpointRef endpoint_;
-  std::uint64_t id_;
-};
-
-/// Asks that are cancelled if they are still unanswered when this is destroyed.
-template <class Reply>
-class PendingAsks {
- public:
-  PendingAsks() = default;
-  PendingAsks(const PendingAsks&) = delete;
-  PendingAsks& operator=(const PendingAsks&) = delete;
-  ~PendingAsks() {
-    for (const Future<Reply>& ask : asks_) ask.cancel();
-  }
-
-  void add(Future<Reply> ask) {
-    asks_.erase(asks_.begin(), std::ranges::find_if_not(asks_, &Future<Reply>::isReady));
-    asks_.push_back(std::move(ask));
-  }
-
- private:
-  std::vector<Future<Reply>> asks_;
-};
 
 /// What the answer to an open has told. Written once, before `known` is set.
 struct OpenState {
@@ -129,6 +76,10 @@ template <class Reply, class Translate>
 auto translated(Completion<std::vector<BlockPiece>> done, Translate translate) {
   return [done = std::move(done), translate = std::move(translate)](Result<Reply> reply) {
     Result<std::vector<BlockPiece>> pieces;
+    // A missing block is a Refusal, so this is a missing endpoint.
+    if (!reply && reply.error().code() == ErrorCode::notFound) {
+      reply = failure(ErrorCode::notFound, reply.error().what() + std::string(kShuffleServiceAdvice));
+    }
     try {
       pieces = translate(orThrow(std::move(reply)));
     } catch (...) {
@@ -140,8 +91,7 @@ auto translated(Completion<std::vector<BlockPiece>> done, Translate translate) {
 
 class BatonReader final : public BlockReader {
  public:
-  BatonReader(RpcEndpointRef endpoint, std::uint64_t id, std::vector<WantedBlock> blocks, bool withMetadata)
-      : conversation_(std::move(endpoint), id), withMetadata_(withMetadata) {
+  BatonReader(Conversation conversation, std::vector<WantedBlock> blocks) : conversation_(std::move(conversation)) {
     state_->wanted = std::move(blocks);
   }
 
@@ -212,7 +162,7 @@ class BatonReader final : public BlockReader {
   }
 
   void open(std::uint64_t maxBytes, Completion<std::vector<BlockPiece>> done) {
-    OpenBlocks request{conversation_.id(), {}, maxBytes, withMetadata_};
+    OpenBlocks request{conversation_.id(), {}, maxBytes, state_->wanted.front().withMetadata};
     request.ids.reserve(state_->wanted.size());
     for (const WantedBlock& block : state_->wanted) {
       request.ids.push_back(block.id);
@@ -223,7 +173,6 @@ class BatonReader final : public BlockReader {
   }
 
   Conversation conversation_;
-  bool withMetadata_;
   std::shared_ptr<OpenState> state_ = std::make_shared<OpenState>();
   Future<StreamHandle> opening_;
   PendingAsks<FetchRanges::Reply> fetches_;
@@ -231,69 +180,10 @@ class BatonReader final : public BlockReader {
   std::uint64_t taken_ = 0;  // Of that range.
 };
 
-class BatonSender final : public BlockSender {
- public:
-  BatonSender(RpcEndpointRef endpoint, std::uint64_t id, OutgoingBlock block)
-      : conversation_(std::move(endpoint), id), block_(std::move(block)) {}
-
-  ~BatonSender() override {
-    pieces_.reset();  // First, so that pieces which have not left never do.
-    if (peerKeepsIt_) conversation_.close();
-  }
-
-  void send(const OutgoingPiece& piece, Completion<void> done) override {
-    UploadBlock message{.streamId = conversation_.id(),
-                        .offset = piece.offset,
-                        .bytes = piece.bytes,
-                        .checksums = piece.checksums,
-                        .last = piece.last};
-    if (piece.offset == 0) {
-      message.id = block_.id;
-      message.size = piece.last ? piece.bytes.size() : block_.size;
-      message.options = block_.options;
-    }
-    message.seal = sealOf(message);
-    peerKeepsIt_ = peerKeepsIt_ || !piece.last;
-    auto answered = [refused = refused_, done = std::move(done)](const Result<std::optional<Refusal>>& reply) {
-      if (reply && *reply) *refused = true;
-      done(!reply ? failure(reply.error()) : *reply ? failure(toError(**reply)) : Result<void>());
-    };
-    pieces_->add(conversation_.ask(std::move(message), std::move(answered)));
-  }
-
-  [[nodiscard]] bool canResume() const override { return !*refused_; }
-
- private:
-  Conversation conversation_;
-  OutgoingBlock block_;
-  std::optional<PendingAsks<UploadBlock::Reply>> pieces_{std::in_place};
-  std::shared_ptr<std::atomic<bool>> refused_ = std::make_shared<std::atomic<bool>>(false);
-  bool peerKeepsIt_ = false;
-};
-
-class BatonDialect final : public Dialect {
- public:
-  explicit BatonDialect(RpcEndpointRef endpoint) : endpoint_(std::move(endpoint)) {}
-
-  std::unique_ptr<BlockReader> openBlocks(std::vector<WantedBlock> blocks) override {
-    const bool withMetadata = blocks.front().withMetadata;
-    return std::make_unique<BatonReader>(endpoint_, nextId_++, std::move(blocks), withMetadata);
-  }
-  std::unique_ptr<BlockSender> beginUpload(OutgoingBlock block) override {
-    return std::make_unique<BatonSender>(endpoint_, nextId_++, std::move(block));
-  }
-  [[nodiscard]] bool needsUploadSize() const override { return false; }
-
- private:
-  RpcEndpointRef endpoint_;
-  std::atomic<std::uint64_t> nextId_{randomId()};
-};
-
 }  // namespace
 
-std::shared_ptr<Dialect> makeBatonDialect(const std::shared_ptr<RpcEnv>& env, const RpcAddress& peer,
-                                          const std::string& endpointName) {
-  return std::make_shared<BatonDialect>(env->endpointRef(peer, endpointName).bulk());
+std::unique_ptr<BlockReader> fetchFrom(Conversation conversation, std::vector<WantedBlock> blocks) {
+  return std::make_unique<BatonReader>(std::move(conversation), std::move(blocks));
 }
 
 }  // namespace baton::blocks
