@@ -209,6 +209,21 @@ CONTRACT_CASE("the pool stops at maxThreads and the rest of the work waits its t
   for (const Future<void>& reply : blocked) CHECK(succeeds(reply.result()));
 }
 
+TEST_CASE("threads that blocked handlers needed retire once they are idle" * doctest::test_suite("slow")) {
+  Hold hold;
+  Pair pair(Link::tcp, {.maxLoops = 1});
+  std::vector<Future<void>> blocked(40);
+  for (std::size_t index = 0; index < blocked.size(); ++index) {
+    blocked[index] = pair.serve("blocked-" + std::to_string(index), [&](Poke) { hold.enter(); }).ask(Poke{});
+  }
+  hold.waitUntilEntered(40);
+  CHECK(pair.server().stats().threads >= 40);
+  hold.release();
+  for (int looks = 0; looks < 300 && pair.server().stats().threads > 4; ++looks) std::this_thread::sleep_for(100ms);
+  CHECK(pair.server().stats().threads <= 4);
+  CHECK(pair.serve("free", twice).askSync(Number{2}) == 4);
+}
+
 REMOTE_CASE("busy connections on several loops all get their own replies") {
   std::atomic<int> wrong = 0;
   Pair pair(link, {.maxLoops = 4});
@@ -225,12 +240,17 @@ REMOTE_CASE("busy connections on several loops all get their own replies") {
   CHECK(wrong == 0);
 }
 
-/// Notes how the connections that it dials are written to.
+/// Notes how the connections that it dials are read and written to.
 class WatchedNetwork : public transport::Network {
  public:
   struct Watched : transport::LayeredStream {
     Watched(std::unique_ptr<Stream> stream, WatchedNetwork& owner) : LayeredStream(std::move(stream)), network(owner) {}
     Result<bool> connected() override { return lower().connected(); }
+    Result<std::size_t> read(std::span<char> into) override {
+      Result<std::size_t> count = lower().read(into);
+      if (count.value_or(0) > 0) network.lastReader = std::this_thread::get_id();
+      return count;
+    }
     Result<std::size_t> write(std::span<const std::string_view> pieces, bool more) override {
       ++network.writes;
       return lower().write(pieces, more);
@@ -251,6 +271,7 @@ class WatchedNetwork : public transport::Network {
     return std::make_unique<Watched>(orThrow(Network::connect(address)), *this);
   }
 
+  std::atomic<std::thread::id> lastReader;
   std::atomic<int> writes = 0;
   Events<FileWrite> fileWrites;
 };
@@ -283,6 +304,28 @@ TEST_CASE("frames queued in one turn leave in few writes") {
     fewest = std::min(fewest, network->writes - before);
   }
   CHECK(fewest <= 3);
+}
+
+TEST_CASE("an endpoint whose handlers are slow does not run on the thread that reads") {
+  const auto network = std::make_shared<WatchedNetwork>();
+  Events<RpcEndpointRef> known;
+  Pair pair(Link::tcp, {.network = network});
+  const auto runsOnReader = [&](Number) {
+    const bool onReader = network->lastReader == std::this_thread::get_id();
+    std::this_thread::sleep_for(300us);
+    return onReader ? 1 : 0;
+  };
+  const auto meet = [&](const Introduce& message) {
+    known.push(message.ref);
+    return message.ref;
+  };
+  pair.serve("service", meet).askSync(Introduce{pair.client().setupEndpoint("slow", runsOnReader)});
+  const RpcEndpointRef slow = known.next();
+
+  for (int round = 0; round < 10; ++round) slow.askSync(Number{});
+  int onReader = 0;
+  for (int round = 0; round < 40; ++round) onReader += slow.askSync(Number{});
+  CHECK(onReader < 10);  // A thread that has just passed the loop on may be given the handler.
 }
 
 TEST_CASE("a cold file is read into the cache first and sent in bounded shares by Baton's own threads") {
