@@ -23,27 +23,6 @@ std::uint64_t bytesInLog(const Change& change) {
   return durable(change.block) ? change.block->record().totalSize() : change.id.size();
 }
 
-/// Whether the change alters the index. If it does not, it has either failed or is already true.
-bool takesEffect(Change& change) {
-  if (change.error) return false;
-  if (change.block == nullptr) return change.existing != nullptr;
-  if (change.existing == nullptr || change.replace) return true;
-  const std::string& metadata = change.block->info.metadata;
-  const bool otherMetadata = !metadata.empty() && metadata != change.existing->info.metadata;
-  if (change.likeness == Likeness::different || otherMetadata) {
-    change.error = otherContentExists(change.likeness == Likeness::different ? "content" : "metadata");
-    return false;
-  }
-  // The same content again repairs a damaged copy, and makes one in memory durable. It never does the opposite.
-  const bool damaged = change.likeness == Likeness::damaged;
-  const bool effective = change.block->durable() && (damaged || !change.existing->durable());
-  if (!effective && damaged) {
-    change.error = Error(ErrorCode::corrupt, "its copy on disk is damaged: store it on disk again, or replace it");
-  }
-  if (effective) change.block->info.metadata = change.existing->info.metadata;
-  return effective;
-}
-
 void finish(std::unique_ptr<Change> change) {
   const auto done = std::move(change->done);
   done(std::move(change));
@@ -64,21 +43,6 @@ std::thread startWithoutSignals(std::function<void()> body) {
 }
 
 }  // namespace
-
-Error otherContentExists(const std::string& what) {
-  return {ErrorCode::alreadyExists, "it already exists with other " + what + " (.replace = true, --replace)"};
-}
-
-void Change::consider(BlockIndex::Entry current) {
-  if (current == existing) return;
-  existing = std::move(current);
-  if (existing == nullptr || block == nullptr || replace) return;
-  try {
-    likeness = compare(*existing, *block);
-  } catch (...) {
-    error = currentError(ErrorCode::io);
-  }
-}
 
 std::shared_ptr<Committer> Committer::start(std::shared_ptr<StoreFiles> files, const std::shared_ptr<Quota>& diskQuota,
                                             Logger logger) {
@@ -142,7 +106,7 @@ bool Committer::applyInMemory(Change& change) {
     const std::scoped_lock lock(mutex_);
     if (closed_ || idsInBatch_.contains(change.id)) return false;
     if (index_.find(change.id) != change.existing) continue;
-    if (takesEffect(change)) index_.exchange(change.id, change.block);
+    if (change.takesEffect()) index_.exchange(change.id, change.block);
     return true;
   }
 }
@@ -193,7 +157,7 @@ void Committer::commit(Batch& batch) {
   std::vector<Change*> pending;
   for (const auto& change : batch) {
     change->consider(index_.find(change->id));
-    change->effective = takesEffect(*change);
+    change->effective = change->takesEffect();
     // Even a change that is already true goes by the log, which refuses while its last batch is in doubt.
     if (!change->error) pending.push_back(change.get());
   }

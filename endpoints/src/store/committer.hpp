@@ -1,5 +1,6 @@
 #pragma once
 
+#include "store/change.hpp"
 #include "store/disk_store.hpp"
 
 #include <condition_variable>
@@ -7,27 +8,6 @@
 #include <unordered_set>
 
 namespace baton::blocks {
-
-/// The refusal of a block whose id has other "content" or "metadata".
-Error otherContentExists(const std::string& what);
-
-/// A request to store or remove a block, and what came of it.
-struct Change {
-  std::string id{};
-  BlockIndex::Entry block{};  ///< Null: remove.
-  bool replace = false;
-  bool keepsInMemory = false;  ///< Otherwise the block's bytes are in memory only until they are in the log.
-  /// Given the change when it has ended, so that the one who waits pays for deleting a displaced file.
-  Function<void(std::unique_ptr<Change>)> done{};
-
-  std::optional<Error> error{};
-  BlockIndex::Entry existing{};
-  Likeness likeness = Likeness::different;  ///< Of `existing`.
-  bool effective = false;
-
-  /// Looks at the block that now has the id, unless it has already: comparing two blocks reads both.
-  void consider(BlockIndex::Entry current);
-};
 
 /// Applies changes to the index. Those that concern the disk wait for one thread, which logs all that have gathered
 /// with one sync and compacts the log in between. Thread-safe.
