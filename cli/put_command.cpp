@@ -1,6 +1,7 @@
 #include <baton/base/text.hpp>
 
 #include "block_client.hpp"
+#include "sources.hpp"
 #include "subcommands.hpp"
 #include "transfer_report.hpp"
 
@@ -8,82 +9,15 @@
 #include <unistd.h>
 
 #include <condition_variable>
-#include <set>
 
 namespace baton::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct PutArguments {
   BlockFlags flags;
   std::string id;
   std::vector<std::string> files;
   UploadOptions options;
-};
-
-struct Source {
-  std::string id;
-  std::string path;
-  std::uint64_t size = 0;  // 0 if it is unknown.
-};
-
-/// The files that a `put` names, found before the first is sent so that the progress bar knows the total.
-class Sources {
- public:
-  Sources(const PutArguments& arguments, TransferReport& report) : report_(report) {
-    const bool alone = arguments.files.size() == 1;
-    const bool idIsFolder = arguments.id.empty() || arguments.id.ends_with('/');
-    for (const std::string& path : arguments.files) {
-      if (path == "-" && (!alone || idIsFolder))
-        throw UsageError("standard input must be the only FILE, with a whole ID");
-      std::error_code unknown;
-      const bool isDirectory = path != "-" && fs::is_directory(path, unknown);
-      const std::string id =
-          alone && (isDirectory || !idIsFolder) ? arguments.id : asFolder(arguments.id) + lastName(path);
-      isDirectory ? addDirectory(asFolder(id), path) : addFile(id, path);
-    }
-  }
-
-  std::vector<Source> found;
-  std::uint64_t totalSize = 0;
-
- private:
-  static std::string lastName(const fs::path& path) {
-    const fs::path normal = fs::absolute(path).lexically_normal();
-    return normal.has_filename() ? normal.filename() : normal.parent_path().filename();
-  }
-
-  void addFile(const std::string& id, const std::string& path) {
-    if (!ids_.insert(id).second) throw UsageError("two of the files would be stored as " + inQuotes(id));
-    std::error_code unknown;
-    const std::uint64_t size = path == "-" ? 0 : fs::file_size(path, unknown);
-    found.push_back({id, path, unknown ? 0 : size});
-    totalSize += found.back().size;
-  }
-
-  void addDirectory(const std::string& prefix, const fs::path& directory) {
-    std::error_code problem;
-    for (fs::directory_iterator entry(directory, problem), end; !problem && entry != end; entry.increment(problem)) {
-      const std::string id = prefix + entry->path().filename().native();
-      if (std::error_code unknown; entry->is_regular_file(unknown)) {
-        addFile(id, entry->path());
-      } else if (!entry->is_symlink(unknown) && entry->is_directory(unknown)) {
-        addDirectory(id + '/', entry->path());
-      } else {
-        report_.add(
-            id, entry->path().native(),
-            failure(ErrorCode::invalidArgument, inQuotes(entry->path().native()) +
-                                                    " is left out: it is not a file, a link to one, or a directory"));
-      }
-    }
-    if (!problem) return;
-    report_.add(prefix, directory.native(),
-                failure(systemError("read " + inQuotes(directory.native()), problem.value())));
-  }
-
-  TransferReport& report_;
-  std::set<std::string> ids_;
 };
 
 Future<void> upload(const BlockClient& client, const Source& source, UploadOptions options) {
@@ -131,7 +65,7 @@ class UploadSlots {
 int put(const PutArguments& arguments) {
   TransferReport report("stored",
                         arguments.flags.common.json ? TransferReport::Style::json : TransferReport::Style::text);
-  const Sources sources(arguments, report);
+  const Sources sources(arguments.id, arguments.files, report);
   std::vector<std::uint64_t> sent(sources.found.size());
   std::atomic<std::uint64_t> sentInAll{0};
   std::atomic<bool> serverLost{false};

@@ -5,8 +5,11 @@
 #include <vector>
 
 namespace baton::cli {
+namespace {
 
 namespace fs = std::filesystem;
+
+}  // namespace
 
 Result<fs::path> TargetDirectory::prepare(std::string_view name) {
   const auto refuse = [&](const std::string& reason) {
