@@ -249,10 +249,6 @@ void Channel::writeBytes(const Buffer& bytes) const {
 
 Future<void> Channel::ready() const { return state_->ready(); }
 
-std::uint64_t Channel::bytesMoved() const {
-  return state_->connection().bytesSent() + state_->connection().bytesReceived();
-}
-
 void Channel::pause() const { state_->setPaused(true); }
 
 void Channel::resume() const { state_->setPaused(false); }

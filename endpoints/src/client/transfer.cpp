@@ -1,7 +1,6 @@
 #include "client/transfer.hpp"
 
 #include <cmath>
-#include <mutex>
 
 namespace baton::blocks {
 namespace {
@@ -60,6 +59,10 @@ void Transfer::begin() {
   lock.unlock();
   runStep({});
   lock.lock();
+  endTurn(lock);
+}
+
+void Transfer::endTurn(std::unique_lock<SpinLock>& lock) {
   running_ = false;
   scheduled_ = !steps_.empty();
   if (!scheduled_) return;
@@ -112,12 +115,7 @@ void Transfer::drain() {
     batch.clear();
     lock.lock();
   } while (!steps_.empty() && home == nullptr);
-  running_ = false;
-  scheduled_ = !steps_.empty();
-  if (!scheduled_) return;
-  const auto nextHome = home_;
-  lock.unlock();
-  schedule(nextHome, false);
+  endTurn(lock);
 }
 
 void Transfer::runStep(const Function<void()>& step) {

@@ -2,6 +2,8 @@
 
 #include "client/client_context.hpp"
 
+#include <mutex>
+
 namespace baton::blocks {
 
 /// What a fetch and an upload have in common: a state machine whose steps run one at a time, and which lives for as
@@ -105,6 +107,7 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
   void enqueue(Function<void()> step, bool mayRunHere);
   void schedule(const std::shared_ptr<Executor>& home, bool mayRunHere);
   void drain();
+  void endTurn(std::unique_lock<SpinLock>& lock);
   void runStep(const Function<void()>& step);
   void leaveHome(const std::optional<Error>& reason);
 

@@ -27,8 +27,6 @@ class Channel {
   void writeBytes(const Buffer& bytes) const;
   /// Completes when little is left unsent, or fails when the connection closes.
   [[nodiscard]] Future<void> ready() const;
-  /// Counts the bytes that have left and arrived, to tell a slow peer from a stalled one.
-  [[nodiscard]] std::uint64_t bytesMoved() const;
 
   /// Holds back `onFrame` and `onBytes`, and soon stops reading, until `resume`.
   void pause() const;
