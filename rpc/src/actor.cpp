@@ -120,11 +120,23 @@ class Actor::Caf final : public caf::event_based_actor, public Job {
 
  private:
   caf::behavior make_behavior() override {  // NOLINT(readability-identifier-naming): CAF's name.
-    return {[this](Mail& mail) {
-      showOrder();
-      code_->handle(*owner_, mail.batch);
-      showOrder();
-    }};
+    return {[this](Mail& mail) { handle(mail); }};
+  }
+
+#ifndef CAF_VERSION_MAJOR
+  /// Matching the one type against the behavior, and preparing a response that nobody wants, is a sixth of a local ask.
+  caf::invoke_message_result consume(caf::mailbox_element& element) override {
+    using Element = caf::mailbox_element_vals<Mail>;
+    if (typeid(element) != typeid(Element)) return caf::event_based_actor::consume(element);
+    handle(std::get<0>(static_cast<Element&>(element).data()));
+    return caf::invoke_message_result::consumed;
+  }
+#endif
+
+  void handle(Mail& mail) {
+    showOrder();
+    code_->handle(*owner_, mail.batch);
+    showOrder();
   }
 
   void run() override {
