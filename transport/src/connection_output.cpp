@@ -9,8 +9,9 @@
 namespace baton::transport {
 namespace {
 
-/// One connection writes at most this much before the others get their turn.
-constexpr std::uint64_t kWriteShare = 1 << 20;
+/// One connection writes at most this much before the others get their turn. The odd part is for the header of a
+/// piece of 1 MiB, whose last few bytes would otherwise take a turn and a packet of their own.
+constexpr std::uint64_t kWriteShare = (1 << 20) + (4 << 10);
 /// So many small frames leave without waiting for the end of the turn, for the peer to start on them.
 constexpr unsigned kFullBatch = 64;
 constexpr unsigned kFullRingBatch = 32;
