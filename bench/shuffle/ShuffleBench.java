@@ -1,14 +1,17 @@
-// Spark's own client, fetching shuffle partitions from the external shuffle service on a port.
+// Spark's own client, fetching the same shuffle partitions from several external shuffle services.
 //
-//   ShuffleBench PORT SERVER_PID DIR SIZE WARMUP_SECONDS SECONDS
+//   ShuffleBench DIR SIZE WARMUP_SECONDS SECONDS PORT SERVER_PID [PORT SERVER_PID...]
 //
-// DIR gets the maps' files unless it has them, so that several services can be given the same ones.
+// It prints a line of figures for each. The services take short turns, because the speed of a shared machine changes
+// by half from one second to the next, which is more than they differ on large partitions.
 
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
@@ -16,6 +19,7 @@ import java.util.concurrent.TimeUnit;
 
 public final class ShuffleBench {
   private static final int PARTITIONS = 16;
+  private static final double TURN_SECONDS = 0.25;
   // A reducer keeps five requests in flight, each for a fifth of spark.reducer.maxSizeInFlight.
   private static final int REQUESTS_IN_FLIGHT = 5;
   private static final int REQUEST_BYTES = (48 << 20) / REQUESTS_IN_FLIGHT;
@@ -24,9 +28,14 @@ public final class ShuffleBench {
   private final int size;
   private final int maps;
   private final Queue<CompletableFuture<Void>> inFlight = new ArrayDeque<>();
+  private final long serverPid;
   private int requests;
+  private double cpuBefore;
+  private double elapsed;
+  private long blocks;
 
-  private ShuffleBench(int port, Path dir, int size) throws Exception {
+  private ShuffleBench(int port, long serverPid, Path dir, int size) throws Exception {
+    this.serverPid = serverPid;
     this.size = size;
     maps = Math.max(1, Math.min(REQUEST_BYTES / size, 1000));
     boolean written = Files.exists(dir);
@@ -41,8 +50,17 @@ public final class ShuffleBench {
     int code = 0;
     try {
       SparkPeer.logToStderr();
-      new ShuffleBench(Integer.parseInt(a[0]), Path.of(a[2]), Integer.parseInt(a[3]))
-          .measure(Long.parseLong(a[1]), Double.parseDouble(a[4]), Double.parseDouble(a[5]));
+      List<ShuffleBench> services = new ArrayList<>();
+      for (int at = 4; at < a.length; at += 2) {
+        services.add(
+            new ShuffleBench(Integer.parseInt(a[at]), Long.parseLong(a[at + 1]), Path.of(a[0]), Integer.parseInt(a[1])));
+      }
+      for (ShuffleBench service : services) service.warmUp(Double.parseDouble(a[2]));
+      for (ShuffleBench service : services) service.cpuBefore = SparkPeer.cpuSeconds(service.serverPid);
+      for (double spent = 0; spent < Double.parseDouble(a[3]); spent += TURN_SECONDS) {
+        for (ShuffleBench service : services) service.takeTurn();
+      }
+      for (ShuffleBench service : services) service.report();
     } catch (Exception e) {
       e.printStackTrace();
       code = 1;
@@ -50,13 +68,18 @@ public final class ShuffleBench {
     System.exit(code);
   }
 
-  private void measure(long serverPid, double warmupSeconds, double seconds) throws Exception {
+  private void warmUp(double seconds) throws Exception {
     verify();
-    fetchFor(warmupSeconds);
-    double cpuBefore = SparkPeer.cpuSeconds(serverPid);
+    fetchFor(seconds);
+  }
+
+  private void takeTurn() throws Exception {
     long start = System.nanoTime();
-    long blocks = fetchFor(seconds);
-    double elapsed = (System.nanoTime() - start) / 1e9;
+    blocks += fetchFor(TURN_SECONDS);
+    elapsed += (System.nanoTime() - start) / 1e9;
+  }
+
+  private void report() throws Exception {
     double cpu = SparkPeer.cpuSeconds(serverPid) - cpuBefore;
     verify();
     System.out.printf(Locale.ROOT, "{\"rate\": %f, \"bytes_per_second\": %f, \"server_cpu_per_gb\": %f}%n",

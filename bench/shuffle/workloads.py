@@ -2,16 +2,18 @@
 
 import re
 import time
-from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from driver import spark
-from driver.launch import Command, Context, Figures, Measurement, first_line, parse
+from driver.launch import Command, Context, Figures, first_line, parse
 from driver.model import Workload
 from driver.units import size_name
+from driver.workloads import Rows
 
 # The server's CPU time comes in ticks of 10 ms.
-LEAST_SECONDS = 3.0
+LEAST_SECONDS = 8.0
 
 
 def baton_service(context: Context) -> Command:
@@ -28,22 +30,44 @@ def peak_memory(pid: int) -> float:
     return float(kibibytes[0]) * 1024
 
 
-def fetching(service: Callable[[Context], Command], size: int) -> Measurement:
-    def run(context: Context) -> Figures:
-        command = service(context)
-        start = time.perf_counter()
-        with context.start(command) as server:
-            port = re.findall(r"\d+", first_line(server))[-1]
-            ready_ms = (time.perf_counter() - start) * 1e3
-            figures = parse(context.output([
-                *spark.java(context), "ShuffleBench", port, server.pid, context.scratch / f"shuffle-{size}", size,
-                spark.WARMUP_SECONDS, max(context.seconds, LEAST_SECONDS)]))
-            return figures | {"ready_ms": ready_ms, "server_peak_bytes": peak_memory(server.pid)}
-    return run
+SERVICES = {"Baton": baton_service, "Spark": spark_service}
+
+
+class SideBySide:
+    """One client measures all the services in turns, for whichever row comes first."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.unreported: dict[str, Figures] = {}
+
+    def row(self, name: str, context: Context) -> Figures:
+        if name not in self.unreported:
+            self.unreported = self.measure(context)
+        return self.unreported.pop(name)
+
+    def measure(self, context: Context) -> dict[str, Figures]:
+        client = [*spark.java(context), "ShuffleBench", context.scratch / f"shuffle-{self.size}", self.size,
+                  spark.WARMUP_SECONDS, max(context.seconds, LEAST_SECONDS)]
+        started: list[tuple[str, int, float]] = []
+        with ExitStack() as servers:
+            for name, service in SERVICES.items():
+                command = service(context)
+                start = time.perf_counter()
+                server = servers.enter_context(context.start(command))
+                client += [re.findall(r"\d+", first_line(server))[-1], server.pid]
+                started.append((name, server.pid, (time.perf_counter() - start) * 1e3))
+            lines = context.output(client).splitlines()
+            return {name: parse(line) | {"ready_ms": ready_ms, "server_peak_bytes": peak_memory(pid)}
+                    for (name, pid, ready_ms), line in zip(started, lines, strict=True)}
+
+
+def rows(size: int) -> Rows:
+    together = SideBySide(size)
+    return {name: partial(together.row, name) for name in SERVICES}
 
 
 SHUFFLE = [
     Workload(name, f"External shuffle service: Spark's client fetches partitions of {size_name(size)}",
              ("bytes_per_second", "rate", "server_cpu_per_gb", "server_peak_bytes", "ready_ms"),
-             {"Baton": fetching(baton_service, size), "Spark": fetching(spark_service, size)}, repeated=False)
+             rows(size), repeated=False)
     for name, size in (("shuffle-16k", 16 << 10), ("shuffle-1m", 1 << 20))]
