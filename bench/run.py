@@ -100,7 +100,8 @@ def main() -> int:
     if results.failures:
         return 1
     if arguments.publish:
-        report.publish(workloads, results, arguments.sweep)
+        report.publish(workloads, results, arguments.sweep,
+                       f"--rounds {arguments.rounds} --seconds {arguments.seconds:g}")
     return 0
 
 

@@ -82,12 +82,12 @@ def write_json(path: Path, results: Results) -> None:
         "failures": results.failures}, indent=1) + "\n")
 
 
-def publish(workloads: list[Workload], results: Results, sweep: bool) -> None:
+def publish(workloads: list[Workload], results: Results, sweep: bool, options: str) -> None:
     """Replaces the text between the run's two markers in the performance page."""
     name, command = ("sweep", "./dev bench --sweep") if sweep else ("standard", "./dev bench")
     begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
     page = PAGE.read_text()
-    body = f"Measured by `{command}` on {machine()}.\n\n{tables(workloads, results)}"
+    body = f"Measured by `{command} {options}` on {machine()}.\n\n{tables(workloads, results)}"
     PAGE.write_text(f"{page[:page.index(begin)]}{begin}\n{body}\n{page[page.index(end):]}")
     if not sweep:
         CHART.write_text(chart.draw(results))
