@@ -95,6 +95,9 @@ class TcpStream final : public Stream {
   }
 
   Result<std::size_t> writeFile(const File& file, std::uint64_t offset, std::size_t size) override {
+    // sendfile fills the socket faster than anything drains it, and what waits there is then sent by whichever core
+    // takes the acknowledgements. A reader on this host went a quarter slower for it.
+    if (!std::exchange(sendsFiles_, true)) setOption(socket_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 64 << 10);
     auto at = static_cast<off_t>(offset);
     const ssize_t sent = sendfile(fd(), file.fd(), &at, size);
     // Reading tells whether the file or the socket is at fault, and serves files that sendfile cannot.
@@ -113,6 +116,7 @@ class TcpStream final : public Stream {
 
   UniqueFd socket_;
   RpcAddress remote_;
+  bool sendsFiles_ = false;
 };
 
 class TcpAcceptor final : public Acceptor {
