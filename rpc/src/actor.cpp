@@ -131,6 +131,12 @@ class Actor::Caf final : public caf::event_based_actor, public Job {
     handle(std::get<0>(static_cast<Element&>(element).data()));
     return caf::invoke_message_result::consumed;
   }
+
+  /// CAF would also cancel timeouts, of which there are none. That waits for its clock's thread, and the pool would
+  /// take many endpoints that stop together for blocked ones. Mail that is left goes with the mailbox.
+  bool cleanup(caf::error&& reason, caf::execution_unit* host) override {
+    return caf::monitorable_actor::cleanup(std::move(reason), host);  // NOLINT(bugprone-parent-virtual-call)
+  }
 #endif
 
   void handle(Mail& mail) {
