@@ -49,6 +49,7 @@ class SideBySide:
         client = [*spark.java(context), "ShuffleBench", context.scratch / f"shuffle-{self.size}", self.size,
                   spark.WARMUP_SECONDS, max(context.seconds, LEAST_SECONDS)]
         started: list[tuple[str, int, float]] = []
+        figures: dict[str, Figures] = {}
         with ExitStack() as servers:
             for name, service in SERVICES.items():
                 command = service(context)
@@ -56,9 +57,9 @@ class SideBySide:
                 server = servers.enter_context(context.start(command))
                 client += [re.findall(r"\d+", first_line(server))[-1], server.pid]
                 started.append((name, server.pid, (time.perf_counter() - start) * 1e3))
-            lines = context.output(client).splitlines()
-            return {name: parse(line) | {"ready_ms": ready_ms, "server_peak_bytes": peak_memory(pid)}
-                    for (name, pid, ready_ms), line in zip(started, lines, strict=True)}
+            for (name, pid, ready_ms), line in zip(started, context.output(client).splitlines(), strict=True):
+                figures[name] = parse(line) | {"ready_ms": ready_ms, "server_peak_bytes": peak_memory(pid)}
+        return figures
 
 
 def rows(size: int) -> Rows:
