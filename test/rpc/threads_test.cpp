@@ -276,34 +276,27 @@ class WatchedNetwork : public transport::Network {
   Events<FileWrite> fileWrites;
 };
 
-TEST_CASE("frames queued in one turn leave in few writes") {
-  constexpr int kNotes = 50;
+TEST_CASE("frames queued in one turn leave in one write") {
+  constexpr int kNotes = 10;
   const auto network = std::make_shared<WatchedNetwork>();
   Events<int> notes;
-  Events<RpcEndpointRef> known;
-  Pair pair(Link::tcp, {.network = network});
-  const RpcEndpointRef sink = pair.serve(
-      "sink", [&](const Note& note) { notes.push(note.number); },
-      [&](const Introduce& message) {
-        known.push(message.ref);
-        return message.ref;
-      });
-  const auto burst = [&](Poke) {
+  Events<int> writesBefore;
+  Pair pair(Link::tcp, {.maxLoops = 1, .network = network});
+  const RpcEndpointRef sink = pair.serve("sink", [&](const Note& note) { notes.push(note.number); }, twice);
+  // A callback runs within the loop's turn however slow the machine is, where an endpoint may move to the pool.
+  const auto burst = [&](const Result<int>&) {
+    writesBefore.push(network->writes);
     for (int number = 0; number < kNotes; ++number) sink.send(Note{number});
   };
-  sink.askSync(Introduce{pair.client().setupEndpoint("burst", burst, twice)});
-  const RpcEndpointRef trigger = known.next();
 
   // A turn that loses its core is taken over and flushed, so the best of several counts.
   int fewest = kNotes;
-  for (int round = 1; round <= 10; ++round) {
-    for (int quick = 0; quick < 50; ++quick) trigger.askSync(Number{});
-    const int before = network->writes;
-    trigger.askSync(Poke{});
+  for (int round = 1; round <= 50 && fewest > 1; ++round) {
+    sink.ask(Number{}).onComplete(burst);
     notes.waitFor(round * kNotes);
-    fewest = std::min(fewest, network->writes - before);
+    fewest = std::min(fewest, network->writes - writesBefore.next());
   }
-  CHECK(fewest <= 3);
+  CHECK(fewest == 1);
 }
 
 TEST_CASE("an endpoint whose handlers are slow does not run on the thread that reads") {
