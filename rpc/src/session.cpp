@@ -169,8 +169,12 @@ void Session::collect(const std::shared_ptr<Inbox>& inbox, JobPtr job) {
 void Session::deliverCollected() {
   if (collected_.empty()) return;
   JobList jobs(std::move(collected_));
-  const std::scoped_lock lock(lock_);
-  if (!superseded_) collectedFor_->deliver(jobs);
+  std::unique_lock lock(lock_);
+  if (superseded_) return;
+  collectedFor_->deliver(jobs);
+  lock.unlock();
+  // The endpoint has stopped since they were read. Their senders learn that they never ran.
+  while (const JobPtr refused = jobs.pop()) static_cast<Delivery&>(*refused).fail(env_->endpoints().missing());
 }
 
 void Session::onReadEnd() {
