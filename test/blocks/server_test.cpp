@@ -44,7 +44,7 @@ TEST_CASE("a thousand streams that are never read end with their connection or t
     const Server server(store, {}, config);
     openStreams(endpointOf(*client, server.address), 1000);
     CHECK(store->pins == 1000);
-    CHECK(metricOf(server.env, "block_open_streams") == 1000);
+    CHECK(eventually([&] { return metricOf(server.env, "block_open_streams") == 1000; }));
     client.reset();
     CHECK(eventually([&] { return store->pins == 0 && server.holdsNothing(); }));
   }

@@ -235,7 +235,7 @@ TEST_CASE_FIXTURE(Linked, "cancelling gives each block one outcome and frees the
   proxy.stall(Way::toClient, kSize / 2);
   const Future<void> fetch = blocks.fetchBlocks(peer, {"first", "a"}, outcomes.callback());
   proxy.waitUntilPassed(Way::toClient, kSize / 2);
-  CHECK(metricOf(server.env, "block_open_streams") == 1);
+  CHECK(eventually([&] { return metricOf(server.env, "block_open_streams") == 1; }));
   fetch.cancel();
   CHECK(fails(fetch.result(), ErrorCode::cancelled));
   CHECK(outcomes.delivered() == Contents{{"first", "x"}});

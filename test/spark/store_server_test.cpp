@@ -168,7 +168,7 @@ TEST_CASE("a Spark client that goes away leaves neither a stream nor half an upl
   {
     const Wire leaving(server.env);
     std::ignore = leaving.askFor<StreamHandle>(OpenBlocks{"", "", {"test_1"}});
-    CHECK(metricOf(server.env, "block_open_streams") == 1);
+    CHECK(metricBecomes(server.env, "block_open_streams", 1));  // The reply leaves before the stream is entered.
     Server::beginStream(leaving, "test_2", 4 << 20, std::string(2 << 20, 'x'));
   }
   CHECK(metricBecomes(server.env, "block_open_streams", 0));
