@@ -6,7 +6,8 @@
 namespace baton::blocks {
 
 /// A pipe, socket or device, whose other end may stall for ever. Every wait for it ends with an Error once `alive` has
-/// failed, so that neither a cancellation nor a shutdown waits for that end. Every failure throws.
+/// failed, so that neither a cancellation nor a shutdown waits for that end. Only a write to a user's terminal, or to
+/// a pipe that cannot be opened anew, may still block. Every failure throws.
 class Descriptor {
  public:
   /// A copy of the user's `fd`.

@@ -43,7 +43,7 @@ class RecordCutter {
 
 }  // namespace
 
-/// Room for the records of one system call. A transfer gains a fifth from the large kind, which a stack cannot spare.
+/// Room for the records of one system call. Transfers are faster with the large kind, which a stack cannot spare.
 class EncryptedStream::Batch {
  public:
   // NOLINTNEXTLINE(*-member-init): filled before use.
