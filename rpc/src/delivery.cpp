@@ -115,12 +115,12 @@ void Delivery::failWithException() {
 
 void Delivery::abandon() {
   if (isAnswered()) return;
-  if (inbox_->isStopping()) return failIfDropped();
+  if (inbox_->isStopping()) return fail({ErrorCode::stopped, "the endpoint stopped before it answered"});
   fail({ErrorCode::remote, "the handler dropped its RpcCallContext without answering"});
 }
 
-void Delivery::failIfDropped() {
-  if (!isAnswered()) fail({ErrorCode::stopped, "the endpoint stopped before it answered"});
+void Delivery::failIfNeverRun() {
+  if (!isAnswered()) fail(inbox_->env().endpoints().missing());
 }
 
 bool Delivery::cancelled() const { return wasCancelled() || inbox_->env().dispatcher().hasPassed(deadline_); }

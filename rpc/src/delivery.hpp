@@ -62,8 +62,8 @@ class Delivery : public Call, public std::enable_shared_from_this<Delivery> {
   [[nodiscard]] const Handler& handlerOf(std::uint64_t typeHash, const std::string& typeName) const;
   /// Fails an ask, and reports a send to `onError`, since nobody else would hear of it.
   void reject(const Error& error);
-  /// For a subclass's destructor: fails it if it never ran.
-  void failIfDropped();
+  /// For a subclass's destructor. One that ran has been answered or abandoned; any other was refused by its Inbox.
+  void failIfNeverRun();
 
   [[nodiscard]] bool isAsk() const { return isAsk_; }
 

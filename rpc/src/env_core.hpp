@@ -80,6 +80,7 @@ class EnvCore : public std::enable_shared_from_this<EnvCore> {
   void endOnOwnThread(bool graceful);
   void end(bool graceful);
   void letEndpointsFinish(bool graceful, TimePoint deadline);
+  void skipQueuedWork() const;
   void stopPendingCalls();
   void closeConnections(TimePoint deadline);
 

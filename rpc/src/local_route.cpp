@@ -13,7 +13,7 @@ class LocalRoute::LocalCall final : public Delivery {
         route_(std::move(route)),
         type_(message.type),
         parcel_(std::move(message.parcel)) {}
-  ~LocalCall() override { failIfDropped(); }
+  ~LocalCall() override { failIfNeverRun(); }
 
   const std::size_t cost;
   std::shared_ptr<FutureCore> future;  ///< Null for a send.
@@ -127,7 +127,6 @@ Result<void> LocalRoute::post(Outgoing& message, const std::shared_ptr<FutureCor
   JobList jobs(Delivery::asJob(std::move(call)));
   inbox->deliver(jobs);
   if (jobs.empty()) return {};
-  static_cast<Delivery&>(*jobs.pop()).fail(env().endpoints().missing());
   return failure(env().endpoints().missing().within(describe(message.type, to_)));
 }
 

@@ -49,8 +49,11 @@ RemoteCall::RemoteCall(std::shared_ptr<InboundRoute> route, std::shared_ptr<Inbo
 }
 
 RemoteCall::~RemoteCall() {
-  if (!begun_) route_->begin();
-  failIfDropped();
+  if (!begun_) {
+    route_->begin();
+    if (!isAsk() && inbox().isStopping()) route_->session().warnOfLostSend(type_, *route_);
+  }
+  failIfNeverRun();
 }
 
 void RemoteCall::run() {

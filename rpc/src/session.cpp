@@ -148,14 +148,16 @@ void Session::onRequest(const LinkMessage& message) {
   const std::shared_ptr<Inbox> none;
   const std::shared_ptr<Inbox>& inbox = env_->isRunning() ? route->findInbox() : none;
   if (auto call = route->arrive(request, inbox)) return collect(inbox, Delivery::asJob(std::move(call)));
-  const Error error = env_->endpoints().missing();
-  if (!isAsk && !std::exchange(warnedOfLostSends_, true)) {
-    env_->log(LogLevel::warning, error.within("drop " + type.declaration.name + " from " + caller_.peer.toString() +
-                                              " to " + inQuotes(route->name())));
-  }
   route->begin();
   route->finish(cost, isAsk, nullptr);
-  if (isAsk) sendFailure(*route, message.requestId, cost, error);
+  isAsk ? sendFailure(*route, message.requestId, cost, env_->endpoints().missing()) : warnOfLostSend(type, *route);
+}
+
+void Session::warnOfLostSend(const DeclaredType& type, const InboundRoute& route) {
+  if (warnedOfLostSends_.exchange(true)) return;
+  const std::string action =
+      "drop " + type.declaration.name + " from " + caller_.peer.toString() + " to " + inQuotes(route.name());
+  env_->log(LogLevel::warning, env_->endpoints().missing().within(action));
 }
 
 void Session::collect(const std::shared_ptr<Inbox>& inbox, JobPtr job) {
@@ -168,13 +170,9 @@ void Session::collect(const std::shared_ptr<Inbox>& inbox, JobPtr job) {
 
 void Session::deliverCollected() {
   if (collected_.empty()) return;
-  JobList jobs(std::move(collected_));
-  std::unique_lock lock(lock_);
-  if (superseded_) return;
-  collectedFor_->deliver(jobs);
-  lock.unlock();
-  // The endpoint has stopped since they were read. Their senders learn that they never ran.
-  while (const JobPtr refused = jobs.pop()) static_cast<Delivery&>(*refused).fail(env_->endpoints().missing());
+  JobList jobs(std::move(collected_));  // Those that are refused answer for themselves, after the lock.
+  const std::scoped_lock lock(lock_);
+  if (!superseded_) collectedFor_->deliver(jobs);
 }
 
 void Session::onReadEnd() {

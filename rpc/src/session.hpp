@@ -34,6 +34,8 @@ class Session final : public transport::Link, public DecodeContext, public std::
     connection().flush();
   }
   void unparkWhenDrained(std::shared_ptr<InboundRoute> route);
+  /// A send has found no endpoint to run it. Logs one for each tick of the connection.
+  void warnOfLostSend(const DeclaredType& type, const InboundRoute& route);
 
   [[nodiscard]] EnvCore& env() const { return *env_; }
   [[nodiscard]] Reactor& reactor() const { return reactor_; }
@@ -77,12 +79,12 @@ class Session final : public transport::Link, public DecodeContext, public std::
   std::shared_ptr<Inbox> collectedFor_;
   JobList collected_;
   TimePoint readAt_{};
-  bool warnedOfLostSends_ = false;
 
   SpinLock lock_;
   std::atomic<bool> superseded_{false};  // Set under the lock.
   std::vector<std::shared_ptr<InboundRoute>> parked_;
   std::atomic<bool> closed_{false};
+  std::atomic<bool> warnedOfLostSends_{false};
 };
 
 }  // namespace baton::detail

@@ -1,4 +1,6 @@
 // How an RpcEnv ends. Every wait here is bounded by its clock, except for the user's own code to return.
+#include <baton/base/text.hpp>
+
 #include "env_core.hpp"
 #include "outbox.hpp"
 #include "server.hpp"
@@ -115,11 +117,20 @@ void EnvCore::letEndpointsFinish(bool graceful, TimePoint deadline) {
   phase_ = Phase::sendsOnly;
   stopPendingCalls();
   if (!closer.sleepUntil(onlyVerifierLeft, deadline)) {
-    for (const auto& inbox : endpoints_.unfinished()) inbox->skipQueued();
+    skipQueuedWork();
     closer.sleepUntil(onlyVerifierLeft);
   }
   endpoints_.stop(*endpoints_.find(RpcEndpointVerifier::kName));
   closer.sleepUntil([this] { return endpoints_.countUnfinished() == 0; });
+}
+
+void EnvCore::skipQueuedWork() const {
+  const auto busy = endpoints_.unfinished();
+  if (busy.empty()) return;
+  const std::string others = busy.size() > 1 ? " and " + std::to_string(busy.size() - 1) + " more" : "";
+  log(LogLevel::warning, Error(ErrorCode::timeout, "still busy, so queued work is dropped (RpcEnvConfig::drainTimeout)")
+                             .within("stop the endpoint " + inQuotes(busy.front()->name()) + others));
+  for (const auto& inbox : busy) inbox->skipQueued();
 }
 
 void EnvCore::stopPendingCalls() {

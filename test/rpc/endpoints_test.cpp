@@ -68,6 +68,36 @@ CONTRACT_CASE("100 asks behind a held handler each end once when the endpoint st
   CHECK(outcomes.size() == 100);
 }
 
+REMOTE_CASE("an endpoint that stops between reading and delivery leaves no sender waiting") {
+  // The three messages have to come in one read, so the test goes on until they have.
+  bool raced = false;
+  for (int round = 0; round < 50 && !raced; ++round) {
+    Events<RpcEndpointRef> service;
+    Events<Future<int>> reply;
+    std::shared_ptr<RpcEnv> handle;
+    // A send that finds nobody is logged in the middle of a read.
+    const auto stopService = [&](LogLevel /*level*/, std::string_view /*line*/) { handle->stop(service.all().at(0)); };
+    RpcEnv server(configFor(link, {.port = 0, .logger = {.sink = stopService}}));
+    handle = server.share();
+    service.push(server.setupEndpoint("service", twice, [](const Note&) {}));
+    RpcEnv client(configFor(link));
+    establish(link, client, server.address());
+    const RpcEndpointRef ref = client.endpointRef(server.address(), "service");
+
+    ref.ask(Number{}).onComplete([&, ref](const Result<int>&) {
+      const Future<int> asked = ref.ask(Number{1});
+      ref.send(Note{0, std::string(1 << 20, 'x')});  // It stays behind and asks for a larger window.
+      client.endpointRef(ref.address(), "nobody").send(Note{});
+      reply.push(asked);
+    });
+    const Result<int> outcome = reply.next().result();
+    raced = !outcome;
+    CHECK((outcome.value_or(0) == 2 || fails(outcome, ErrorCode::notFound)));
+    if (raced) CHECK(fails(ref.ask(Number{}).result(), ErrorCode::notFound));
+  }
+  CHECK(raced);
+}
+
 CONTRACT_CASE("an endpoint that stops fails the asks that it had put off") {
   Journal journal;
   Gate destroyed;

@@ -173,6 +173,17 @@ CONTRACT_CASE("shutdown gives up on an unanswered call after drainTimeout") {
   CHECK((fails(reply.result(), ErrorCode::stopped) || fails(reply.result(), ErrorCode::disconnected)));
 }
 
+CONTRACT_CASE("sends that a drain has no time for are logged") {
+  Pair pair(link, {.drainTimeout = 1ms});
+  const RpcEndpointRef ref = pair.serve("service", [](const Note&) { std::this_thread::sleep_for(100ms); });
+  pair.flush();  // Connects, so that the next one cannot leave ahead of the sends.
+  for (int count = 0; count < 100; ++count) ref.send(Note{});
+  pair.flush();
+  pair.server().shutdown();
+  CHECK(mentions(pair.log.next(), {"service", "dropped", "drainTimeout"}));
+  if (link != Link::local) CHECK(mentions(pair.log.next(), {"drop", "Note", "service", "shutting down"}));
+}
+
 REMOTE_CASE("what an endpoint sends from onStop is delivered") {
   Journal journal;
   Events<int> notes;
