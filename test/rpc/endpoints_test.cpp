@@ -1,3 +1,4 @@
+#include <baton/testkit/simulation.hpp>
 #include <rpc/contract.hpp>
 
 namespace baton::contract::endpoints {
@@ -68,34 +69,20 @@ CONTRACT_CASE("100 asks behind a held handler each end once when the endpoint st
   CHECK(outcomes.size() == 100);
 }
 
-REMOTE_CASE("an endpoint that stops between reading and delivery leaves no sender waiting") {
-  // The three messages have to come in one read, so the test goes on until they have.
-  bool raced = false;
-  for (int round = 0; round < 50 && !raced; ++round) {
-    Events<RpcEndpointRef> service;
-    Events<Future<int>> reply;
-    std::shared_ptr<RpcEnv> handle;
-    // A send that finds nobody is logged in the middle of a read.
-    const auto stopService = [&](LogLevel /*level*/, std::string_view /*line*/) { handle->stop(service.all().at(0)); };
-    RpcEnv server(configFor(link, {.port = 0, .logger = {.sink = stopService}}));
-    handle = server.share();
-    service.push(server.setupEndpoint("service", twice, [](const Note&) {}));
-    RpcEnv client(configFor(link));
-    establish(link, client, server.address());
-    const RpcEndpointRef ref = client.endpointRef(server.address(), "service");
+TEST_CASE("an endpoint that stops between reading and delivery leaves no sender waiting") {
+  Function<void()> atLog;
+  Simulation sim;
+  RpcEnv server(sim.node({.port = 7077, .logger = {.sink = [&](LogLevel, std::string_view) { atLog(); }}}));
+  RpcEnv client(sim.node({.name = "client"}));
+  atLog = [&server, own = server.setupEndpoint("service", twice, [](const Note&) {})] { server.stop(own); };
+  const RpcEndpointRef ref = client.setupEndpointRef(server.address(), "service");
 
-    ref.ask(Number{}).onComplete([&, ref](const Result<int>&) {
-      const Future<int> asked = ref.ask(Number{1});
-      ref.send(Note{0, std::string(1 << 20, 'x')});  // It stays behind and asks for a larger window.
-      client.endpointRef(ref.address(), "nobody").send(Note{});
-      reply.push(asked);
-    });
-    const Result<int> outcome = reply.next().result();
-    raced = !outcome;
-    CHECK((outcome.value_or(0) == 2 || fails(outcome, ErrorCode::notFound)));
-    if (raced) CHECK(fails(ref.ask(Number{}).result(), ErrorCode::notFound));
-  }
-  CHECK(raced);
+  // These come in one read.
+  const Future<int> reply = ref.ask(Number{1});
+  ref.send(Note{0, std::string(64 << 10, 'x')});             // It stays behind, and asks for a larger window.
+  client.endpointRef(ref.address(), "nobody").send(Note{});  // It is logged as soon as it is read.
+  CHECK(fails(reply.result(), ErrorCode::notFound));
+  CHECK(fails(ref.ask(Number{}).result(), ErrorCode::notFound));
 }
 
 CONTRACT_CASE("an endpoint that stops fails the asks that it had put off") {
