@@ -255,4 +255,9 @@ void Channel::resume() const { state_->setPaused(false); }
 
 void Channel::close() const { state_->close(); }
 
+void Channel::abort() const {
+  state_->connection().abort({ErrorCode::stopped, "closed by this side"});
+  close();
+}
+
 }  // namespace baton

@@ -105,6 +105,19 @@ TEST_CASE_FIXTURE(Client, "a Spark peer that falls silent times the fetch out") 
   CHECK(fails(blocks.fetchBlock({"127.0.0.1", proxy.port()}, "test_1", impatient).result(), ErrorCode::timeout));
 }
 
+TEST_CASE_FIXTURE(Client, "a cancelled fetch stops a Spark peer that only writes") {
+  FakeSpark server(Kind::executor);
+  server.put("test_1", std::string(64 << 20, 'x'));
+  Proxy proxy(server.address().port);
+  proxy.stall(Way::toClient, 500'000);
+  const Future<Buffer> fetch = blocks.fetchBlock({"127.0.0.1", proxy.port()}, "test_1");
+  proxy.waitUntilPassed(Way::toClient, 500'000);
+  fetch.cancel();
+  CHECK(fails(fetch.result(), ErrorCode::cancelled));
+  proxy.resume();
+  CHECK(server.cutShort.next() == "test_1");
+}
+
 TEST_CASE_FIXTURE(Client, "uploads to Spark take the message and the metadata that it expects") {
   FakeSpark server(Kind::executor);
   const std::string large = patternOf((3 << 20) + 1, 1);

@@ -40,6 +40,7 @@ class FakeSpark {
 
   Events<spark::BlockMessage> messages;
   Events<int> connections;
+  Events<std::string> cutShort;           ///< The blocks that a client did not read to their end.
   std::atomic<bool> swapsReplies{false};  ///< Answers each pair of StreamRequests in the wrong order.
 
  private:
@@ -110,11 +111,13 @@ class FakeSpark {
   void sendStream(Peer& peer, const std::string& name) {
     const std::string& id = peer.stream.at(peer.next);
     const std::optional<std::string> bytes = find(id);
-    if (!bytes) return peer.wire.write({.type = FrameType::streamFailure, .name = name, .error = missing(id)});
+    if (!bytes) {
+      peer.wire.write({.type = FrameType::streamFailure, .name = name, .error = missing(id)});
+      return;
+    }
     ++peer.next;
-    peer.wire.write(
-        {.type = FrameType::streamResponse, .name = name, .byteCount = static_cast<std::int64_t>(bytes->size())},
-        *bytes);
+    const Frame response{.type = FrameType::streamResponse, .name = name, .byteCount = std::ssize(*bytes)};
+    if (!peer.wire.write(response, *bytes)) cutShort.push(id);
   }
 
   Kind kind_;

@@ -43,7 +43,10 @@ class Wire {
     const EncodedFrame encoded = orThrow(encodeFrame(frame));
     return encoded.head + std::string(encoded.body.view());
   }
-  void write(const Frame& frame, const std::string& raw = {}) const { socket.write(bytesOf(frame) + raw); }
+  /// False once the peer has gone.
+  bool write(const Frame& frame, const std::string& raw = {}) const {  // NOLINT(modernize-use-nodiscard): as Socket's.
+    return socket.write(bytesOf(frame) + raw);
+  }
 
   /// The next frame, without the raw bytes after it. Throws Error with `disconnected` at the end of the stream.
   [[nodiscard]] Frame read() const {

@@ -79,7 +79,7 @@ Connection::Connection(RpcEnv& env, const RpcAddress& address, std::weak_ptr<Con
 
 Connection::~Connection() {
   handTo({});
-  channel_.close();
+  channel_.abort();  // A peer that is backed up reads nothing, and would send all that it was asked for.
 }
 
 bool Connection::handTo(std::weak_ptr<Conversation> conversation) {

@@ -34,6 +34,8 @@ class Channel {
   void resume() const;
   /// Sends what is queued, then closes. Only `onClose` is still called.
   void close() const;
+  /// The same, but at once: what is unsent is lost, and the peer cannot go on sending.
+  void abort() const;
 
  private:
   std::shared_ptr<detail::ChannelState> state_;
