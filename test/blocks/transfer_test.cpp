@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+
 namespace baton::test::transfer_test {
 
 struct Pair : DiskFixture, Client {
@@ -207,10 +209,41 @@ TEST_CASE_FIXTURE(Pair, "an upload that waits for its input can be cancelled and
   CHECK(store->list().empty());
 }
 
+TEST_CASE_FIXTURE(Pair, "signals do not keep an upload that waits for its input from ending") {
+  signal(SIGUSR1, [](int) {});  // For good, since one may still be pending at the end.
+  const Pipe silent;
+  std::optional<Client> client(std::in_place);
+  const Future<void> upload = client->blocks.uploadFromDescriptor(peer, "b", silent.out.get());
+  silent.write(randomBytes(2 * kMiB));
+  REQUIRE(eventually([&] { return !files(".part").empty(); }));
+  for (int round = 0; round < 10; ++round) {
+    for (const fs::path& thread : fs::directory_iterator("/proc/self/task")) {
+      tgkill(getpid(), std::stoi(thread.filename()), SIGUSR1);
+    }
+    env.sleep(5ms).get();
+  }
+  client.reset();
+  CHECK(fails(upload.result(), ErrorCode::stopped));
+}
+
+TEST_CASE_FIXTURE(Pair, "a FIFO that was opened both ways holds a fetch until its reader comes") {
+  const std::string bytes = randomBytes(kMiB);
+  blocks.uploadBlock(peer, "a", text(bytes)).get();
+  const fs::path fifo = directory / "fifo";
+  REQUIRE(mkfifo(fifo.c_str(), 0600) == 0);
+  const Future<void> fetch =
+      blocks.fetchToDescriptor(peer, "a", UniqueFd(open(fifo.c_str(), O_RDWR | O_CLOEXEC)).get());
+  env.sleep(100ms).get();
+  REQUIRE(!fetch.isReady());
+  CHECK((readFile(fifo) == bytes));
+  CHECK(succeeds(fetch.result()));
+}
+
 TEST_CASE_FIXTURE(Pair, "a fetch whose reader has stalled ends when it is cancelled or its RpcEnv stops") {
   blocks.uploadBlock(peer, "a", bytesOf(8 * kMiB)).get();
   for (const bool cancels : {true, false}) {
     const Pipe pipe;
+    const Pipe named;
     std::array<int, 2> ends{};
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
     const std::array sockets{UniqueFd(ends[0]), UniqueFd(ends[1])};
@@ -218,12 +251,13 @@ TEST_CASE_FIXTURE(Pair, "a fetch whose reader has stalled ends when it is cancel
     REQUIRE(mkfifo(unread.c_str(), 0600) == 0);
 
     std::optional<Client> client(std::in_place);
-    const std::array<Future<void>, 3> fetches{client->blocks.fetchToFile(peer, "a", unread),
-                                              client->blocks.fetchToDescriptor(peer, "a", pipe.in.get()),
-                                              client->blocks.fetchToDescriptor(peer, "a", sockets[0].get())};
+    const std::array<Future<void>, 4> fetches{
+        client->blocks.fetchToFile(peer, "a", unread), client->blocks.fetchToDescriptor(peer, "a", pipe.in.get()),
+        client->blocks.fetchToDescriptor(peer, "a", sockets[0].get()),
+        client->blocks.fetchToFiles(peer, {{"a", "/proc/self/fd/" + std::to_string(named.in.get())}},
+                                    [](std::string_view, const Result<void>&) {})};
     char first = 0;
-    REQUIRE(read(pipe.out.get(), &first, 1) == 1);
-    REQUIRE(read(sockets[1].get(), &first, 1) == 1);
+    for (const UniqueFd* reader : {&pipe.out, &named.out, &sockets[1]}) REQUIRE(read(reader->get(), &first, 1) == 1);
     if (!cancels) client.reset();
     for (const Future<void>& fetch : fetches) {
       if (cancels) fetch.cancel();

@@ -16,8 +16,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kLookUpEvery(20);
 
-UniqueFd openWithoutWaiting(const std::filesystem::path& path) {
-  return UniqueFd(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+UniqueFd openWithoutWaiting(const std::filesystem::path& path, int access) {
+  return UniqueFd(open(path.c_str(), access | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ Descriptor::Descriptor(UniqueFd fd, std::string name, Future<void> alive)
 
 Descriptor::Descriptor(const std::filesystem::path& path, Future<void> alive)
     : Descriptor(UniqueFd(), inQuotes(path.native()), std::move(alive)) {
-  while (!(fd_ = openWithoutWaiting(path))) {
+  while (!(fd_ = openWithoutWaiting(path, O_WRONLY))) {
     const int error = errno;
     if (std::error_code unknown; error != ENXIO || !is_fifo(path, unknown))
       throw systemError("write to " + name_, error);
@@ -50,7 +50,7 @@ void Descriptor::await(short event) const {
   pollfd wanted{fd_.get(), event, 0};
   do {
     requireAlive();
-  } while (poll(&wanted, 1, kLookUpEvery.count()) == 0);
+  } while (poll(&wanted, 1, kLookUpEvery.count()) <= 0);  // A signal ends a poll, but brings nothing to read.
 }
 
 Buffer Descriptor::read(std::uint64_t size, const BufferPool& pool) const {
@@ -71,9 +71,10 @@ void Descriptor::prepareWrites() {
   struct stat status{};
   fstat(fd_.get(), &status);
   isSocket_ = S_ISSOCK(status.st_mode);
-  if (!S_ISFIFO(status.st_mode) || (fcntl(fd_.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) return;
+  const int access = fcntl(fd_.get(), F_GETFL) & O_ACCMODE;
+  if (!S_ISFIFO(status.st_mode) || access == O_RDONLY) return;
   // Opened anew, because O_NONBLOCK on a duplicate would also reach the user's descriptor.
-  if (UniqueFd own = openWithoutWaiting("/proc/self/fd/" + std::to_string(fd_.get()))) fd_ = std::move(own);
+  if (UniqueFd own = openWithoutWaiting("/proc/self/fd/" + std::to_string(fd_.get()), access)) fd_ = std::move(own);
 }
 
 void Descriptor::write(std::string_view bytes) {

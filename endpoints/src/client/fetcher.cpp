@@ -33,7 +33,9 @@ Fetcher::Fetcher(std::shared_ptr<ClientContext> shared, const Traits& traits, Fe
 
 void Fetcher::advance() {
   if (results_.remaining() == 0) {
-    finish({});
+    // The last block may have failed only because its wait for a pipe was ended.
+    const bool cutShort = alive.valid() && alive.isReady();
+    finish(cutShort ? failure(alive.result().error().code(), "the fetch was ended") : Result<void>());
     return;
   }
   for (const std::size_t block : std::exchange(homeless_, {})) {
