@@ -101,7 +101,7 @@ Result<void> Outbox::enqueue(OutboundQueue& queue, const MessageType& type, cons
 
   const AskTerms& held = terms != nullptr ? *terms : kOfSend;
   const std::uint64_t ticket = future ? addPending({future, &queue, &type, held.timeout, held.deadline}) : 0;
-  if (session_ && !waits && queue.messages.empty() && mayLeave(queue.binding, costOf(body.totalSize))) {
+  if (canWrite() && !waits && queue.messages.empty() && mayLeave(queue.binding, costOf(body.totalSize))) {
     write(queue, {type, body, ticket, held.timeout, held.trace});
     const Flush ofAsk = pending_.size() <= kFewAsks ? Flush::lone : Flush::awaited;
     flush(aftermath, future ? ofAsk : Flush::normal);
@@ -116,6 +116,9 @@ Result<void> Outbox::enqueue(OutboundQueue& queue, const MessageType& type, cons
   session_ ? pump(queue, aftermath) : ensureConnecting(aftermath);
   return {};
 }
+
+/// Endpoints hear of a connection's end before `onDown` comes, and what they send then is for the next connection.
+bool Outbox::canWrite() const { return session_ && !session_->isClosed(); }
 
 void Outbox::flush(Aftermath& aftermath, Flush urgency) const {
   aftermath.flush(session_->sharedConnection(), urgency);
@@ -167,7 +170,7 @@ void Outbox::pump(OutboundQueue& queue, Aftermath& aftermath) {
   OutboundQueue::Binding& binding = queue.binding;
   const TimePoint now =
       !queue.messages.empty() && queue.messages.front().ticket != 0 ? env().dispatcher().now() : TimePoint();
-  while (session_ && !queue.messages.empty()) {
+  while (canWrite() && !queue.messages.empty()) {
     const QueuedMessage& next = queue.messages.front();
     if (!mayLeave(binding, costOf(next.totalSize))) {
       if (binding.awaitsGrant || !std::exchange(binding.mayWant, false)) break;

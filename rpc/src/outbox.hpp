@@ -81,6 +81,7 @@ class Outbox final : public Sender {
   // outbox.cpp: messages and their windows.
   Result<void> enqueue(OutboundQueue& queue, const MessageType& type, const transport::Body& body,
                        const std::shared_ptr<FutureCore>& future, const AskTerms* terms, const SendOptions& ofSend);
+  [[nodiscard]] bool canWrite() const;
   void bind(OutboundQueue& queue);
   void write(OutboundQueue& queue, const Departure& message);
   void pump(OutboundQueue& queue, Aftermath& aftermath);

@@ -112,6 +112,20 @@ TEST_CASE_FIXTURE(Cluster, "a dead peer is dialled ever less often and is found 
   CHECK(sim.elapsed() - before <= 1s);
 }
 
+TEST_CASE_FIXTURE(Cluster, "an ask that is made as soon as a connection's end is known takes the next one") {
+  server.setupEndpoint("service", twice);
+  RpcEndpointRef service;
+  Events<Future<int>> replies;
+  // The log hears of the end first, on the thread that is still closing the connection.
+  const auto askAgain = [&](LogLevel, std::string_view) { replies.push(service.ask(Number{1})); };
+  RpcEnv eager(sim.node({.name = "eager", .logger = {.level = LogLevel::info, .sink = askAgain}}));
+  service = eager.setupEndpointRef(server.address(), "service");
+  sim.cut("eager", "server");
+  while (replies.size() == 0 && sim.elapsed() < 1min) sim.advance(1s);
+  sim.heal("eager", "server");
+  CHECK(replies.next().get() == 2);
+}
+
 TEST_CASE_FIXTURE(Cluster, "timers fire on time and a cancelled one does not") {
   startProbe(server, "timers", journal, [&](Probe& probe) {
     const auto note = [&] { times.push(sim.elapsed()); };
