@@ -126,6 +126,8 @@ bool InboundRoute::parkIfCongested(Delivery& call) {
   if (!parking_.load(std::memory_order_relaxed) && !session_->connection().isCongested()) return false;
   call.putAside();
   std::unique_lock lock(lock_);
+  // The connection has closed since, and a Resumption might come behind the next one's messages.
+  if (!parking_ && session_->isClosed()) return false;
   parked_.push_back(call.shared_from_this());
   const bool first = !parking_.exchange(true);
   lock.unlock();
