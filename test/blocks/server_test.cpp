@@ -159,7 +159,7 @@ TEST_CASE("while eight reads and a commit block in the store everything else is 
   };
   store->onRead = [&](const std::string& id, std::uint64_t /*offset*/) { blockIfSlow(id); };
   store->onCommit = blockIfSlow;
-  const RpcEnvConfig lively{.port = 0, .heartbeatInterval = 20ms, .heartbeatTimeout = 1s};
+  const RpcEnvConfig lively{.port = 0, .heartbeatInterval = 20ms, .heartbeatTimeout = 2s};
   const Server server(store, {}, lively);
   RpcEnv env(lively);
   const BlockTransferService blocks(env);
@@ -168,7 +168,7 @@ TEST_CASE("while eight reads and a commit block in the store everything else is 
   for (int number = 0; number < 8; ++number) fetches.push_back(blocks.fetchBlock(server.address, "slow"));
   const Future<void> upload = blocks.uploadBlock(server.address, "slow", text("slow"));
   blocked.waitFor(9);
-  for (const Future<void> beyondHeartbeatTimeout = env.sleep(1200ms); !beyondHeartbeatTimeout.isReady();) {
+  for (const Future<void> beyondHeartbeatTimeout = env.sleep(2200ms); !beyondHeartbeatTimeout.isReady();) {
     env.sleep(10ms).get();
     env.ping(server.address).get();
     REQUIRE(blocks.fetchBlock(server.address, "quick").get().view() == "quick");

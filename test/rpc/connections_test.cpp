@@ -129,8 +129,8 @@ SOCKET_CASE("a peer that falls silent fails its asks and its watchers hear once"
 }
 
 REMOTE_CASE("a live peer with a slow handler is not taken for dead") {
-  Pair pair(link, quickHeartbeats());
-  const RpcEndpointRef ref = pair.serve("service", [](Poke) { std::this_thread::sleep_for(800ms); });
+  Pair pair(link, {.heartbeatInterval = 20ms, .heartbeatTimeout = 2s});
+  const RpcEndpointRef ref = pair.serve("service", [](Poke) { std::this_thread::sleep_for(2600ms); });
   CHECK(succeeds(ref.ask(Poke{}).result()));
   CHECK(total(pair.client(), &PeerStats::reconnects) == 0);
 }

@@ -16,6 +16,7 @@ CONTRACT_CASE("onStart runs first and onStop last and once each") {
     };
     probe.receive([&](const Note& note) { journal.life.push(note.padding); });
   });
+  pair.flush();  // Connects, so that the next one cannot leave ahead of the sends.
   ref.send(Note{0, "first"});
   ref.send(Note{0, "second"});
   pair.flush();

@@ -107,6 +107,7 @@ CONTRACT_CASE("a sender that waits for room is freed when its RpcEnv is destroye
   const Future<void> room = jam.ref.ready();
   const std::jthread sender([&] {
     outcomes.push(jam.ref.trySend(padded(-1)));
+    room.result();  // Releasing the handler sooner would make room.
     jam.hold.release();
   });
   jam.pair.client().sleep(10ms).get();

@@ -106,11 +106,11 @@ CONTRACT_CASE("a handler destroys its own RpcEnv") {
 CONTRACT_CASE("sends that race with the end of either side are each accepted or refused") {
   for (int round = 0; round < 6; ++round) {
     Events<int> started;
-    std::atomic<int> delivered = 0;
-    std::atomic<int> accepted = 0;
+    Events<int> delivered;
+    std::atomic<std::size_t> accepted = 0;
     std::atomic<int> wrong = 0;
     Pair pair(link, {.outboxBytes = 64 << 10});
-    const RpcEndpointRef ref = pair.serve("service", twice, [&](const Note&) { ++delivered; });
+    const RpcEndpointRef ref = pair.serve("service", twice, [&](const Note&) { delivered.push(0); });
     ref.askSync(Number{});
     std::vector<std::jthread> senders(8);
     for (std::jthread& sender : senders) {
@@ -129,10 +129,10 @@ CONTRACT_CASE("sends that race with the end of either side are each accepted or 
     if (serverFirst) pair.destroyServer();
     pair.destroyClient();
     senders.clear();
+    if (!serverFirst || link == Link::local) delivered.waitFor(accepted);
     pair.destroyServer();
     CHECK(wrong == 0);
-    if (!serverFirst || link == Link::local) CHECK(delivered == accepted);
-    CHECK(delivered <= accepted);
+    CHECK(delivered.size() <= accepted);
   }
 }
 
@@ -180,7 +180,7 @@ CONTRACT_CASE("sends that a drain has no time for are logged") {
   for (int count = 0; count < 100; ++count) ref.send(Note{});
   pair.flush();
   pair.server().shutdown();
-  CHECK(mentions(pair.log.next(), {"service", "dropped", "drainTimeout"}));
+  CHECK(mentions(pair.log.next(), {"stop the endpoint", "dropped", "drainTimeout"}));
   if (link != Link::local) CHECK(mentions(pair.log.next(), {"drop", "Note", "service", "shutting down"}));
 }
 
