@@ -40,7 +40,9 @@ void Connection::start(std::shared_ptr<ConnectionHandler> handler, Function<void
   handler_ = std::move(handler);
   ++context_->connections;
   const bool posted = loop_->post([self = self(), begin = std::move(begin)] {
+    self->started_ = true;
     if (self->loop_->adopt(self)) self->guarded([&] { begin(*self); });
+    if (self->finishing_) self->loop_->schedule(*self);
   });
   if (!posted) onLoopClosed();
 }
@@ -118,6 +120,7 @@ void Connection::onReady(bool readable, bool writable) {
 }
 
 void Connection::onScheduled() {
+  if (!started_) return;  // A shutdown may finish it before it has a handler.
   if (phase_ != Phase::open && finishing_ && unsent() == 0) close({ErrorCode::stopped, "closed by this side"});
   if (phase_ != Phase::open) return;
   guarded([&] {

@@ -144,6 +144,7 @@ class Connection final : public Watcher, private FrameSink {
   FrameReader reader_;
   Caller caller_;
   Output output_ = Output::idle;
+  bool started_ = false;
   bool accepted_ = false;
   bool moreInput_ = false;
   TimerId handshakeTimer_{};
