@@ -135,8 +135,9 @@ bool InboundRoute::parkIfCongested(Delivery& call) {
   return true;
 }
 
-/// Null when there is nothing to run now; then the route has stopped parking, or waits for the next drain.
-std::shared_ptr<Delivery> InboundRoute::nextParked() {
+/// Null when `inbox` has nothing to run now; then the route has stopped parking, waits for the next drain, or goes on
+/// at the endpoint's successor.
+std::shared_ptr<Delivery> InboundRoute::nextParked(const Inbox& inbox) {
   std::list<std::shared_ptr<Delivery>> dropped;
   std::unique_lock lock(lock_);
   // They would run after messages that the peer has sent since. Dropping them fails them.
@@ -148,6 +149,11 @@ std::shared_ptr<Delivery> InboundRoute::nextParked() {
   if (session_->connection().isCongested()) {
     lock.unlock();
     session_->unparkWhenDrained(shared_from_this());
+    return nullptr;
+  }
+  if (&parked_.front()->inbox() != &inbox) {
+    lock.unlock();
+    unpark();
     return nullptr;
   }
   std::shared_ptr<Delivery> call = std::move(parked_.front());
@@ -178,12 +184,12 @@ class InboundRoute::Resumption final : public Job {
     ran_ = true;
     // Those of a closed connection all run now, ahead of what the next one brings.
     for (int i = 0; i < kUnparkedAtOnce || route_->session_->isClosed(); ++i) {
-      const std::shared_ptr<Delivery> call = route_->nextParked();
+      const std::shared_ptr<Delivery> call = route_->nextParked(*inbox_);
       if (!call) return;
-      if (inbox_->isSerial() && &call->inbox() == inbox_.get()) {
+      if (inbox_->isSerial()) {
         call->dispatch();
       } else {
-        call->inbox().post([call] { call->dispatch(); });
+        inbox_->post([call] { call->dispatch(); });
       }
     }
     route_->unpark();

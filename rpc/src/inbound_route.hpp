@@ -60,7 +60,7 @@ class InboundRoute : public std::enable_shared_from_this<InboundRoute> {
   [[nodiscard]] bool allHaveBegun() const { return begun_ == arrived_; }
   void payCredit();
   void grant(InboxBudget::Loan loan);
-  std::shared_ptr<Delivery> nextParked();
+  std::shared_ptr<Delivery> nextParked(const Inbox& inbox);
 
   const std::shared_ptr<Session> session_;
   const std::uint32_t number_;

@@ -304,6 +304,51 @@ TEST_CASE("messages held back for a connection that has been replaced do not run
   CHECK(seen.all().back() == 800);
 }
 
+TEST_CASE("messages held back for an endpoint and for its successor keep their order") {
+  Buffer reply(std::string(32 * kMiB, 'x'));
+  Events<int> seen;
+  Journal journal;
+  std::array<Hold, 2> holds;
+  Pair pair(Link::tcp);
+  const auto serve = [&](Hold& hold) {
+    pair.probe("service", journal, [&](Probe& probe) {
+      probe.receiveAndReply([&](const Bytes&) { return reply; });
+      probe.receiveAndReply([&](Poke) { hold.enter(); });
+      probe.receiveAndReply(twice);
+      probe.receive([&](const Note& note) { seen.push(note.number); });
+    });
+    return pair.server().endpointRef(pair.server().address(), "service");
+  };
+  const auto holdOnceHandled = [&](std::uint64_t jobs, const RpcEndpointRef& own, Hold& hold) {
+    for (int looks = 0; looks < 30'000 && statsOfEndpoint(pair.server(), "service").handled < jobs; ++looks) {
+      pair.server().sleep(1ms).get();
+    }
+    own.ask(Poke{});
+    hold.waitUntilEntered();
+  };
+  const RpcEndpointRef first = serve(holds[0]);
+  Proxy proxy(pair.server().address().port);
+  const RpcEndpointRef ref = pair.client().setupEndpointRef(loopback(proxy.port()), "service");
+
+  proxy.stall(Way::toClient);
+  const Future<Buffer> large = ref.ask(Bytes{});
+  ref.send(Note{1});
+  holdOnceHandled(3, first, holds[0]);
+  proxy.resume();
+  large.get();  // Note 1 now waits behind the held handler, and later ones are still held back.
+
+  pair.server().stop(first);
+  const RpcEndpointRef second = serve(holds[1]);
+  ref.send(Note{2});
+  holdOnceHandled(2, second, holds[1]);
+  ref.send(Note{3});
+  pair.client().ping(ref.address()).get();
+  holds[0].release();
+  journal.life.waitFor(3);  // Both have started, and the first has stopped.
+  holds[1].release();
+  CHECK(seen.waitFor(3) == std::vector{1, 2, 3});
+}
+
 TEST_SUITE("slow") {
   REMOTE_CASE("1 GiB offered to a held handler leaves both processes small and nothing vanishes") {
     constexpr int kNotes = 1 << 18;
