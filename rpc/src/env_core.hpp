@@ -68,8 +68,8 @@ class EnvCore : public std::enable_shared_from_this<EnvCore> {
   /// @}
 
   WeakSet<Sender> senders;
-  std::atomic<std::uint64_t> lastOutbox{0};
-  std::mutex waitsMutex;  ///< Guards every Inbox's `waitEdge`.
+  std::atomic<std::uint64_t> lastGeneration{0};  ///< Counts the connections that it has dialled.
+  std::mutex waitsMutex;                         ///< Guards every Inbox's `waitEdge`.
 
  private:
   enum class Phase : std::uint8_t { running, draining, sendsOnly, closed };

@@ -118,7 +118,7 @@ Result<void> Outbox::enqueue(OutboundQueue& queue, const MessageType& type, cons
 }
 
 /// Endpoints hear of a connection's end before `onDown` comes, and what they send then is for the next connection.
-bool Outbox::canWrite() const { return session_ && !session_->isClosed(); }
+bool Outbox::canWrite() const { return session_ && !session_->isClosed() && !session_->isSuperseded(); }
 
 void Outbox::flush(Aftermath& aftermath, Flush urgency) const {
   aftermath.flush(session_->sharedConnection(), urgency);

@@ -102,7 +102,6 @@ class Outbox final : public Sender {
   const RpcAddress address_;
   const unsigned lane_ = 0;
   const std::uint64_t instance_ = 0;
-  const std::uint64_t id_ = 0;
   std::atomic<Reactor*> reactor_{nullptr};
 
   std::unordered_map<std::string, std::shared_ptr<OutboundQueue>> queues_;
@@ -117,7 +116,6 @@ class Outbox final : public Sender {
   std::uint64_t lastSendEnd_ = 0;
 
   bool connecting_ = false;
-  std::uint64_t generation_ = 0;
   std::uint64_t connections_ = 0;
   std::chrono::nanoseconds backOff_{};
   TimePoint nextAttempt_{};

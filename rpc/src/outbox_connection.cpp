@@ -16,7 +16,7 @@ constexpr std::chrono::nanoseconds kLongestBackOff = 500ms;
 }  // namespace
 
 Outbox::Outbox(std::shared_ptr<EnvCore> env, RpcAddress address, unsigned lane)
-    : Sender(std::move(env)), address_(std::move(address)), lane_(lane), id_(++this->env().lastOutbox) {
+    : Sender(std::move(env)), address_(std::move(address)), lane_(lane) {
   reactor_ = &this->env().pickReactor();
 }
 
@@ -41,8 +41,9 @@ void Outbox::connect() {
     return onDown({ErrorCode::unreachable, "its RpcEnv is in client mode, and has no connection to this one"});
   }
   transport::Hello hello = env().hello();
-  hello.outbox = id_;
-  hello.generation = ++generation_;  // Only one attempt runs at a time.
+  // An Outbox that no ref leads to ends with its connection. Its successor has to continue the same line.
+  hello.outbox = hashOfName(address_.toString() + "/" + std::to_string(lane_));
+  hello.generation = ++env().lastGeneration;
   hello.lane = lane_;
   Session::dial(share(), *reactor(), std::move(hello));
 }

@@ -126,6 +126,20 @@ TEST_CASE_FIXTURE(Cluster, "an ask that is made as soon as a connection's end is
   CHECK(replies.next().get() == 2);
 }
 
+TEST_CASE_FIXTURE(Cluster, "order holds across a reconnect although no ref was kept") {
+  Events<int> notes;
+  RpcEnv patient(sim.node({.name = "patient", .port = 7078, .heartbeatTimeout = 1h}));
+  patient.setupEndpoint("service", [&](const Note& note) { notes.push(note.number); });
+  client.ping(patient.address()).get();
+  sim.delay("client", "patient", 1min);
+  client.endpointRef(patient.address(), "service").send(Note{1});
+  sim.advance(50s);  // The client gives the connection up.
+  sim.delay("client", "patient", 0s);
+  client.endpointRef(patient.address(), "service").send(Note{2});
+  sim.advance(1min);
+  CHECK(notes.all() == std::vector{2});
+}
+
 TEST_CASE_FIXTURE(Cluster, "timers fire on time and a cancelled one does not") {
   startProbe(server, "timers", journal, [&](Probe& probe) {
     const auto note = [&] { times.push(sim.elapsed()); };
