@@ -198,6 +198,36 @@ TEST_CASE_FIXTURE(Pair, "silent input outlasts the timeout and the lease" * doct
   CHECK(succeeds(upload.result()));
 }
 
+TEST_CASE_FIXTURE(Pair,
+                  "an upload outlasts a broken connection while its input is silent" * doctest::test_suite("slow")) {
+  Proxy proxy(peer.port);
+  Pipe pipe;
+  Gate acknowledged;
+  const Future<void> upload = blocks.uploadFromDescriptor(
+      through(proxy), "a", pipe.out.get(), {.onProgress = [&](std::uint64_t, std::uint64_t) { acknowledged.open(); }});
+  pipe.write(randomBytes(2 * kMiB));
+  acknowledged.wait();
+  env.sleep(200ms).get();
+  proxy.cut();
+  env.sleep(BlockServerLimits().resumeWindow.chrono() + 1s).get();
+  pipe.in = {};
+  CHECK(succeeds(upload.result()));
+  CHECK(store->get("a") == bytesOf(2 * kMiB));
+}
+
+TEST_CASE_FIXTURE(Pair, "a wait for a pipe is no timeout after a retry either" * doctest::test_suite("slow")) {
+  store->put("a", text("x"));
+  const fs::path fifo = directory / "fifo";
+  REQUIRE(mkfifo(fifo.c_str(), 0600) == 0);
+  Proxy proxy(peer.port);
+  proxy.cutAfter(Way::toClient, 0);
+  const Future<void> fetch = blocks.fetchToFile(through(proxy), "a", fifo, {.timeout = 1s});
+  env.sleep(1500ms).get();
+  CHECK(readFile(fifo) == "x");
+  CHECK(succeeds(fetch.result()));
+  CHECK(proxy.connections() > 1);
+}
+
 TEST_CASE_FIXTURE(Pair, "an upload that waits for its input can be cancelled and leaves nothing") {
   const Pipe silent;
   const Future<void> cancelled = blocks.uploadFromDescriptor(peer, "b", silent.out.get());
@@ -391,6 +421,22 @@ TEST_CASE_FIXTURE(Pair, "an endpoint's callbacks are its own code whether it awa
     for (int touches = 0; touches < 2000 && !sum.isReady(); ++touches) reducer.send(Touch{});
     CHECK(sum.get() == 21 * kLarge);
   }
+}
+
+TEST_CASE_FIXTURE(Pair, "a fetch fails if its endpoint stops just before the answer") {
+  store->put("a", text("x"));
+  Proxy proxy(peer.port);
+  blocks.fetchBlock(through(proxy), "a").get();  // From now on a fetch is one answer.
+  proxy.stall(Way::toClient);
+  Events<Future<Buffer>> fetches;
+  const RpcEndpointRef starter = env.setupEndpoint("starter", [&](Touch) {
+    fetches.push(blocks.fetchBlock(through(proxy), "a", {.onProgress = [](std::uint64_t, std::uint64_t) {}}));
+  });
+  starter.send(Touch{});
+  const Future<Buffer> fetch = fetches.next();
+  env.stop(starter);
+  proxy.resume();
+  CHECK(fails(fetch.result(), ErrorCode::stopped));
 }
 
 TEST_CASE_FIXTURE(Pair, "no callback runs after its endpoint has stopped") {

@@ -32,6 +32,7 @@ Fetcher::Fetcher(std::shared_ptr<ClientContext> shared, const Traits& traits, Fe
 }
 
 void Fetcher::advance() {
+  if (muted) return;  // Its outcomes reach nobody, so it has to end in the abort that follows.
   if (results_.remaining() == 0) {
     // The last block may have failed only because its wait for a pipe was ended.
     const bool cutShort = alive.valid() && alive.isReady();
@@ -222,10 +223,10 @@ void Fetcher::giveUpOnPeer(std::size_t block, const Lane& lane, const Error& err
   next->queue.push_back(block);
 }
 
-void Fetcher::checkProgress(TimePoint now) {
+void Fetcher::checkProgress(const Check& check) {
   for (Lane& lane : lanes_) {
     if (lane.reads == 0 && !lane.waiting()) continue;
-    if (const auto error = overdue(lane, now)) linkFailed(lane, *error);
+    if (const auto error = overdue(lane, check)) linkFailed(lane, *error);
   }
 }
 

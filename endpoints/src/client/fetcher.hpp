@@ -55,7 +55,7 @@ class Fetcher final : public Transfer {
   };
 
   void advance() override;
-  void checkProgress(TimePoint now) override;
+  void checkProgress(const Check& check) override;
   void linkFailed(Link& link, const Error& error) override;
   void abort(const Error& error) override;
 

@@ -47,18 +47,11 @@ void Transfer::markEnded() {
 }
 
 void Transfer::begin() {
+  running_ = true;  // No other thread knows of it yet, and from here on their steps wait.
   watched_ = context->watchdog->add(weak_from_this(), timeout_);
-  std::unique_lock lock(lock_);
-  if (touchesFiles_ || running_ || scheduled_) {
-    lock.unlock();
-    enqueue([] {}, false);
-    return;
-  }
   // The first request leaves from the caller's thread, which saves a wake-up. What follows must not run here.
-  running_ = true;
-  lock.unlock();
-  runStep({});
-  lock.lock();
+  touchesFiles_ ? enqueue([] {}, false) : runStep({});
+  std::unique_lock lock(lock_);
   endTurn(lock);
 }
 
@@ -148,12 +141,14 @@ void Transfer::inspect(TimePoint now) {
   std::unique_lock lock(lock_);
   if (home_ != nullptr && scheduled_) waitingForHomeSince_ = std::min(waitingForHomeSince_, now);
   const bool stuck = home_ != nullptr && timeout_.after(waitingForHomeSince_) < now;
+  const TimePoint before = std::exchange(inspectedAt_, now);
+  const Check check{now, running_ && before < now ? now - before : std::chrono::nanoseconds()};
   lock.unlock();
   if (stuck) {
     leaveHome(Error(ErrorCode::timeout, "the endpoint that began the transfer has not run its callbacks for " +
                                             toString(timeout_) + " (BlockTransferConfig::timeout)"));
   } else {
-    enqueue([this, now] { checkProgress(now); }, false);
+    enqueue([this, check] { checkProgress(check); }, false);
   }
 }
 
@@ -211,8 +206,9 @@ void Transfer::backOff(Link& link) {
   ++context->retries;
 }
 
-std::optional<Error> Transfer::overdue(const Link& link, TimePoint now) const {
-  if (now < timeout_.after(link.lastProgress)) return std::nullopt;
+std::optional<Error> Transfer::overdue(Link& link, const Check& check) const {
+  if (link.lastProgress < check.now) link.lastProgress = std::min(link.lastProgress + check.ownTime, check.now);
+  if (check.now < timeout_.after(link.lastProgress)) return std::nullopt;
   return Error(ErrorCode::timeout, "no progress for " + toString(timeout_) + " (BlockTransferConfig::timeout)" +
                                        (link.lastFailure.empty() ? "" : ", after: " + link.lastFailure));
 }

@@ -62,9 +62,16 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
     void stopWaiting();
   };
 
+  /// One look by the Watchdog.
+  struct Check {
+    TimePoint now;
+    /// The time since its last look, if this one found a step running: a callback, or a wait for a pipe.
+    std::chrono::nanoseconds ownTime;
+  };
+
   /// Runs after each step, outside any endpoint: starts whatever can be started.
   virtual void advance() = 0;
-  virtual void checkProgress(TimePoint now) = 0;
+  virtual void checkProgress(const Check& check) = 0;
   /// A link could not find out its dialect.
   virtual void linkFailed(Link& link, const Error& error) = 0;
   /// Ends it with `error`. Also called when a step throws.
@@ -88,8 +95,8 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
   /// Counts a failure, and says whether it is worth another try.
   bool mayRetry(Link& link, const Error& error);
   void backOff(Link& link);
-  /// The link's `timeout` error, if it has made no progress for too long.
-  [[nodiscard]] std::optional<Error> overdue(const Link& link, TimePoint now) const;
+  /// The link's `timeout` error, if it has made no progress for too long. Takes the transfer's own time off its count.
+  [[nodiscard]] std::optional<Error> overdue(Link& link, const Check& check) const;
   /// A share of the budget. A caller that is `starved` has nothing under way, and so queues for its turn.
   std::optional<Budget::Share> admit(std::uint64_t bytes, bool starved);
 
@@ -124,6 +131,7 @@ class Transfer : public std::enable_shared_from_this<Transfer> {
   bool scheduled_ = false;
   bool running_ = false;
   TimePoint waitingForHomeSince_ = kNever;
+  TimePoint inspectedAt_ = kNever;
 };
 
 }  // namespace baton::blocks

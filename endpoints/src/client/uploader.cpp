@@ -65,7 +65,7 @@ void Uploader::spoolInput() {
   context->env->offload(std::move(spool)).onComplete(asStep<Buffer>([this](Result<Buffer> spooled) {
     bytes_ = orThrow(std::move(spooled));
     block_.size = bytes_.size();
-    reading_ = false;
+    endWaitForInput();
     moveToPool();
   }));
 }
@@ -91,13 +91,18 @@ bool Uploader::readPiece() {
   }
   reading_ = true;
   auto added = [this, size, share = std::move(*share)](Result<Buffer> piece) mutable {
-    reading_ = false;
+    endWaitForInput();
     const bool last = piece.has_value() && piece->size() < size;
     addPiece(orThrow(std::move(piece)), last, std::move(share));
   };
   context->env->offload([input = input_, size, pool = context->env->buffers()] { return input->read(size, pool); })
       .onComplete(asStep<Buffer>(std::move(added)));
   return false;
+}
+
+void Uploader::endWaitForInput() {
+  reading_ = false;
+  if (window_.empty()) link_.lastProgress = context->env->now();  // The peer had nothing to answer meanwhile.
 }
 
 void Uploader::addPiece(Buffer bytes, bool last, Budget::Share share) {
@@ -167,9 +172,9 @@ bool Uploader::restart() {
   return true;
 }
 
-void Uploader::checkProgress(TimePoint now) {
+void Uploader::checkProgress(const Check& check) {
   if (link_.waiting() || !window_.empty()) {
-    if (const auto error = overdue(link_, now)) abort(*error);
+    if (const auto error = overdue(link_, check)) abort(*error);
   } else if (reading_ && read_ != 0) {
     addPiece({}, false, {});  // Renews the lease while the input is silent.
   }

@@ -24,12 +24,13 @@ class Uploader final : public Transfer {
   };
 
   void advance() override;
-  void checkProgress(TimePoint now) override;
+  void checkProgress(const Check& check) override;
   void linkFailed(Link& link, const Error& error) override;
   void abort(const Error& error) override;
 
   void spoolInput();
   bool readPiece();
+  void endWaitForInput();
   void addPiece(Buffer bytes, bool last, Budget::Share share);
   void send(std::size_t place);
   void onAnswer(std::uint64_t number, std::uint64_t round, const Result<void>& answer);

@@ -8,8 +8,9 @@
 namespace baton::blocks {
 namespace {
 
+/// An upload whose input is silent reconnects at a look, which has to come well within the server's `resumeWindow`.
 Duration periodFor(Duration timeout) {
-  return std::clamp<Duration>(timeout.chrono() / 8, std::chrono::milliseconds(2), std::chrono::seconds(15));
+  return std::clamp<Duration>(timeout.chrono() / 8, std::chrono::milliseconds(2), std::chrono::seconds(3));
 }
 
 }  // namespace
