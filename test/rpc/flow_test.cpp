@@ -323,6 +323,7 @@ TEST_CASE("messages held back for an endpoint and for its successor keep their o
     for (int looks = 0; looks < 30'000 && statsOfEndpoint(pair.server(), "service").handled < jobs; ++looks) {
       pair.server().sleep(1ms).get();
     }
+    REQUIRE(statsOfEndpoint(pair.server(), "service").handled == jobs);
     own.ask(Poke{});
     hold.waitUntilEntered();
   };
@@ -333,7 +334,7 @@ TEST_CASE("messages held back for an endpoint and for its successor keep their o
   proxy.stall(Way::toClient);
   const Future<Buffer> large = ref.ask(Bytes{});
   ref.send(Note{1});
-  holdOnceHandled(3, first, holds[0]);
+  holdOnceHandled(4, first, holds[0]);  // With onStart and onConnected.
   proxy.resume();
   large.get();  // Note 1 now waits behind the held handler, and later ones are still held back.
 
