@@ -17,14 +17,6 @@ inline std::int64_t metricOf(const RpcEnv& env, std::string_view name) {
   return found->value;
 }
 
-/// For what a peer does on its own, of which no event tells. Gives up after kPatience.
-template <class Condition>
-bool eventually(Condition condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (!condition() && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(1ms);
-  return condition();
-}
-
 /// An RpcEnv on loopback that serves a store.
 struct Server {
   explicit Server(std::shared_ptr<BlockDataManager> blocks = BlockManager::open(), const BlockServerLimits& limits = {},

@@ -314,16 +314,12 @@ TEST_CASE("messages held back for an endpoint and for its successor keep their o
     pair.probe("service", journal, [&](Probe& probe) {
       probe.receiveAndReply([&](const Bytes&) { return reply; });
       probe.receiveAndReply([&](Poke) { hold.enter(); });
-      probe.receiveAndReply(twice);
       probe.receive([&](const Note& note) { seen.push(note.number); });
     });
     return pair.server().endpointRef(pair.server().address(), "service");
   };
   const auto holdOnceHandled = [&](std::uint64_t jobs, const RpcEndpointRef& own, Hold& hold) {
-    for (int looks = 0; looks < 30'000 && statsOfEndpoint(pair.server(), "service").handled < jobs; ++looks) {
-      pair.server().sleep(1ms).get();
-    }
-    REQUIRE(statsOfEndpoint(pair.server(), "service").handled == jobs);
+    REQUIRE(eventually([&] { return statsOfEndpoint(pair.server(), "service").handled == jobs; }));
     own.ask(Poke{});
     hold.waitUntilEntered();
   };

@@ -219,7 +219,7 @@ TEST_CASE("threads that blocked handlers needed retire once they are idle" * doc
   hold.waitUntilEntered(40);
   CHECK(pair.server().stats().threads >= 40);
   hold.release();
-  for (int looks = 0; looks < 300 && pair.server().stats().threads > 4; ++looks) std::this_thread::sleep_for(100ms);
+  eventually([&] { return pair.server().stats().threads <= 4; });
   CHECK(pair.server().stats().threads <= 4);
   CHECK(pair.serve("free", twice).askSync(Number{2}) == 4);
 }

@@ -5,12 +5,22 @@
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace baton::test {
 
 /// How long a test waits for what must happen. Only a failing test waits that long.
 inline constexpr std::chrono::seconds kPatience{30};
+
+/// For what a peer does on its own, of which no event tells. Gives up after kPatience.
+template <class Condition>
+bool eventually(Condition condition) {
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  while (!condition() && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return condition();
+}
 
 /// Things that happened, in order, for a test to wait on. Thread-safe. Waits throw after kPatience.
 template <class T>
