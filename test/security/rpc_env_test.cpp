@@ -6,6 +6,8 @@
 
 #include "fixtures.hpp"
 
+#include <openssl/crypto.h>
+
 namespace baton::test::envs {
 
 TEST_CASE("a handler sees the identity in the caller's certificate") {
@@ -114,6 +116,15 @@ TEST_CASE("the command makes a key and uses it from a file") {
   const Outcome empty = runProgram({BATON_COMMAND, "serve", "--port", "0", "--secret-file", dir / "empty"});
   CHECK(empty.status != 0);
   CHECK(mentions(empty.err, {"too short"}));
+}
+
+TEST_CASE("OpenSSL outlasts the exit of a process during which an RpcEnv may still be ending") {
+  // Registered first, so that it would run after OpenSSL's own clean-up.
+  const auto requireOpenSsl = [] {
+    if (OPENSSL_init_crypto(0, nullptr) != 1) std::_Exit(1);
+  };
+  REQUIRE(std::atexit(requireOpenSsl) == 0);
+  const RpcEnv env({.secret = "5d1c0f7e9b3a48c2a6e4d8b1f0937c5e2b7a9d4c6f1e8035a4c7b2d9e6f3018a"});
 }
 
 }  // namespace baton::test::envs
