@@ -8,7 +8,7 @@ IncomingBlock::IncomingBlock(std::shared_ptr<const ServedStore> served, std::str
       id_(std::move(id)),
       size_(size),
       options_(std::move(options)),
-      atOnce_(served_->store->writesAtOnce(size_, options_)),
+      atOnce_(!served_->waitsForCommits && served_->store->writesAtOnce(size_, options_)),
       outcome_(checkLimits(id_, options_.metadata)) {}
 
 void IncomingBlock::append(Buffer bytes, bool last, Completion<void> done) {
@@ -60,8 +60,9 @@ void IncomingBlock::work() {
       done(std::move(outcome));
       self->work();
     };
-    std::exchange(writer_, nullptr)->commitThen(std::move(checksums_), std::move(committed));
-    return;
+    const std::unique_ptr<BlockWriter> writer = std::move(writer_);
+    if (served_->waitsForCommits) return writer->BlockWriter::commitThen(std::move(checksums_), std::move(committed));
+    return writer->commitThen(std::move(checksums_), std::move(committed));
   }
 }
 

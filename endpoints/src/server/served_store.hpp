@@ -12,6 +12,7 @@ struct ServedStore {
       : env(rpcEnv.share()),
         store(std::move(blocks)),
         readsAtOnce(store->readsAtOnce()),
+        waitsForCommits(env->config().clock != nullptr),
         bytesServed(env->counter("block_served_bytes", "Bytes of blocks read for peers")),
         bytesTaken(env->counter("block_uploaded_bytes", "Bytes of blocks taken from peers")) {}
 
@@ -28,6 +29,8 @@ struct ServedStore {
   const std::shared_ptr<RpcEnv> env;
   const std::shared_ptr<BlockDataManager> store;
   const bool readsAtOnce;
+  /// A stepped clock sees only the RpcEnv's threads, and would run on to a timeout while the store's own was syncing.
+  const bool waitsForCommits;
   std::atomic<std::int64_t>& bytesServed;
   std::atomic<std::int64_t>& bytesTaken;
 };
