@@ -46,8 +46,8 @@ std::uint64_t Reactor::release(Mode mode, TimePoint now) {
   return state;
 }
 
-void Reactor::summon() {
-  dispatcher_.pool().submitAttendant(makeJob([this] { attend(); }));
+void Reactor::summon(JobList stuck) {
+  dispatcher_.pool().submitAttendant(makeJob([this] { attend(); }), stuck);
 }
 
 void Reactor::ensureAttended() {
@@ -121,7 +121,9 @@ void Reactor::attend() {
       leave(now);
       break;
     }
-    now = awaitInput(now, [this] { return hasJobs_.load(); }, [] {});
+    // A stepped clock takes sleep for rest, so no input may be waiting then.
+    const auto hasWork = [this] { return hasJobs_.load() || (dispatcher_.clock() != nullptr && loop_.pollSockets()); };
+    now = awaitInput(now, hasWork, [] {});
     if (hasJobs_.load() && !runJobs(now)) {
       dispatcher_.pool().countKept(-1);
       break;
@@ -215,12 +217,11 @@ TimePoint Reactor::look(TimePoint now) {
   if (now - since < kLongestAbsence) return now - since < kTurnLength ? now + kLookInterval : since + kLongestAbsence;
   if (!take(state)) return now + kLookInterval;
   if (mode == Mode::down) dispatcher_.pool().countKept(1);
-  // The jobs behind one that blocks may block too, so each gets a thread. The loop comes first.
+  // The jobs behind one that blocks may block too, so each gets a thread.
   std::unique_lock lock(jobsLock_);
   JobList stuck(std::move(jobs_));
   lock.unlock();
-  summon();
-  dispatcher_.runOnPool(std::move(stuck));
+  summon(std::move(stuck));
   return now + kLongestAbsence;
 }
 

@@ -70,7 +70,7 @@ class Reactor final : public transport::LoopHost {
 
   bool take(std::uint64_t state);
   std::uint64_t release(Mode mode, TimePoint now);
-  void summon();
+  void summon(JobList stuck = {});
   void attend();
   void leave(TimePoint now);
   [[nodiscard]] bool hasServedLately(TimePoint now) const;

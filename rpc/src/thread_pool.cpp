@@ -17,9 +17,10 @@ void ThreadPool::submit(JobList& jobs) {
   recruit();
 }
 
-void ThreadPool::submitAttendant(JobPtr job) {
+void ThreadPool::submitAttendant(JobPtr job, JobList& behind) {
   const std::scoped_lock lock(mutex_);
   attendants_.push(std::move(job));
+  jobs_.append(behind);
   recruit();
 }
 

@@ -26,7 +26,8 @@ class ThreadPool {
   /// Takes the jobs, unless it has stopped.
   void submit(JobList& jobs);
   /// Runs a job ahead of the others and beyond the limit: loops have to turn however many handlers block.
-  void submitAttendant(JobPtr job);
+  /// Takes `behind` in the same step, so that `load` never shows the attendant without them.
+  void submitAttendant(JobPtr job, JobList& behind);
   /// Counts a thread that an attendant's handler has kept against the limit, or no longer.
   void countKept(int change) { occupied_ += change; }
   [[nodiscard]] bool isFull() const { return occupied_.load(std::memory_order_relaxed) >= maxOccupied_; }

@@ -15,20 +15,20 @@ void sleepUntilDone(FutureCore& future, Reactor* reactor) {
     bool woken = false;
   };
   const auto sleeper = std::make_shared<Sleeper>();
+  Dispatcher* owner = Dispatcher::ofThisThread();
+  if (reactor != nullptr) reactor->countSleeper(1);
   // The counts fall when the outcome comes, not when this thread gets to run again.
-  const auto count = [reactor, owner = Dispatcher::ofThisThread()](int change) {
-    if (owner != nullptr) owner->countWaiting(change);
-    if (reactor != nullptr) reactor->countSleeper(change);
-  };
-  count(1);
-  future.addInternal(continuation([sleeper, count] {
-    count(-1);
+  future.addInternal(continuation([sleeper, owner, reactor] {
+    if (owner != nullptr) owner->countWaiting(-1);
+    if (reactor != nullptr) reactor->countSleeper(-1);
     {
       const std::scoped_lock lock(sleeper->mutex);
       sleeper->woken = true;
     }
     sleeper->wake.notify_one();
   }));
+  // Only now, or a thread whose outcome has already come would seem to be at rest.
+  if (owner != nullptr) owner->countWaiting(1);
   std::unique_lock lock(sleeper->mutex);
   sleeper->wake.wait(lock, [&] { return sleeper->woken; });
 }

@@ -139,10 +139,14 @@ bool Loop::poll(TimePoint now) {
   if (hasFavourite) found |= lastReady_->probe();
   if (now < socketsDue_ && (hasFavourite || (!probed_.empty() && now > socketsBusyUntil_))) return found;
   socketsDue_ = now + kSocketPeriod;
-  uv_run(&native_->loop, UV_RUN_NOWAIT);
-  if (!dispatchReady()) return found;
+  if (!pollSockets()) return found;
   socketsBusyUntil_ = now + kSocketsBusyFor;
   return true;
+}
+
+bool Loop::pollSockets() {
+  uv_run(&native_->loop, UV_RUN_NOWAIT);
+  return dispatchReady();
 }
 
 void Loop::sleep() {

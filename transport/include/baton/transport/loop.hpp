@@ -96,6 +96,8 @@ class Loop {
   bool runQueued();
   /// Takes input without blocking; false if there was none. `now` is on the monotonic clock.
   bool poll(TimePoint now);
+  /// The same, but sure to ask about every socket, which `poll` does only now and then while one is busy.
+  bool pollSockets();
   /// Blocks until there is input or an interrupt, and takes the input.
   void sleep();
   /// Closes every Watcher and frees libuv's resources.
