@@ -6,13 +6,18 @@
 
 #include "wire.hpp"
 
+#include <malloc.h>
+
+#include <numeric>
+
 namespace baton::test::store_server_test {
 
 using namespace spark;
 
 struct Server {
-  explicit Server(std::shared_ptr<BlockDataManager> blocks) : store(std::move(blocks)) {
-    env.setupEndpoint<BlockTransferEndpoint>(BlockTransferEndpoint::kName, store);
+  explicit Server(std::shared_ptr<BlockDataManager> blocks, const BlockServerLimits& limits = {})
+      : store(std::move(blocks)) {
+    env.setupEndpoint<BlockTransferEndpoint>(BlockTransferEndpoint::kName, store, limits);
   }
 
   [[nodiscard]] Result<std::string> upload(const std::string& id, const std::string& bytes, bool streamed) const {
@@ -202,6 +207,29 @@ TEST_CASE("a huge block is streamed only as fast as Spark reads it") {
   store->released.wait();
   CHECK(store->reads.all().back() < 32 << 20);
   CHECK(refused(server.client.fetch(OpenBlocks{"", "", {"watched"}}).at(0), {"tooLarge"}));
+}
+
+TEST_CASE("a client that leaves while it is held back for its many requests frees its blocks") {
+  const auto store = std::make_shared<WatchedStore>(9 << 20);
+  Server server(store);
+  std::ignore = server.client.requestAll(OpenBlocks{"", "", std::vector<std::string>(9000, "watched")}, true);
+  server.client.socket.endWrites();
+  CHECK(server.client.socket.readToEnd().empty());
+  store->gate.open();
+  store->released.wait();
+  CHECK(metricBecomes(server.env, "block_open_streams", 0));
+}
+
+TEST_CASE("batches that are opened and never fetched leave nothing behind" * doctest::test_suite("slow")) {
+  Server server(BlockManager::open(), {.lease = std::chrono::milliseconds(1)});
+  FetchShuffleBlocks request{"", "", 3, std::vector<std::int64_t>(20'000), {20'000, {0, 1}}, true};
+  std::iota(request.mapIds.begin(), request.mapIds.end(), 0);
+  const std::size_t before = mallinfo2().uordblks + mallinfo2().hblkhd;
+  for (int round = 0; round < 40; ++round) {
+    REQUIRE(succeeds(server.client.ask(request)));
+    REQUIRE(metricBecomes(server.env, "block_open_streams", 0));
+  }
+  CHECK(eventually([&] { return mallinfo2().uordblks + mallinfo2().hblkhd < before + (10 << 20); }));
 }
 
 }  // namespace baton::test::store_server_test

@@ -71,10 +71,11 @@ Result<void> BlockServer::admit(const RpcAddress& owner, std::uint64_t id, std::
 }
 
 Result<void> BlockServer::open(const RpcAddress& owner, std::uint64_t id, std::vector<std::string> ids,
-                               Function<bool(const BlockStream&, std::span<const std::string>)> opened) {
+                               Function<bool(const BlockStream&, std::span<const std::string>)> opened,
+                               std::any layout) {
   if (auto allowed = checkIdCount(ids.size()); !allowed) return allowed;
   if (auto allowed = admit(owner, id, ids.size()); !allowed) return allowed;
-  auto stream = std::make_shared<BlockStream>(served_);
+  auto stream = std::make_shared<BlockStream>(served_, std::move(layout));
   if (served_->readsAtOnce) {
     stream->pin(ids);
     if (opened(*stream, ids)) add(owner, id, std::move(stream), ids.size());

@@ -25,7 +25,8 @@ class BlockServer {
   /// Pins blocks as a new stream with a random `id`, or refuses. `opened` then runs where it may read them, here or on
   /// the pool, and says whether the stream stays open. It is given the ids back.
   [[nodiscard]] Result<void> open(const RpcAddress& owner, std::uint64_t id, std::vector<std::string> ids,
-                                  Function<bool(const BlockStream&, std::span<const std::string>)> opened);
+                                  Function<bool(const BlockStream&, std::span<const std::string>)> opened,
+                                  std::any layout = {});
   /// An open stream, with its lease renewed. Read it within `served()->run`. It stays readable if it is closed.
   [[nodiscard]] Result<StreamPtr> findStream(const RpcAddress& owner, std::uint64_t id);
 

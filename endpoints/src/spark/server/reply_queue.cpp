@@ -88,7 +88,8 @@ bool ReplyQueue::hasRoom() {
   const Future<void> room = channel_.ready();
   if (room.isReady() && room.result()) return true;
   room.onComplete([self = shared_from_this()](const Result<void>& open) {
-    if (open) self->work(false);
+    // Closing drops the requests that are held back, without which the handler would never hear of the end.
+    open ? self->work(false) : self->channel_.close();
   });
   return false;
 }

@@ -72,28 +72,24 @@ class StoreHandler final : public RequestHandler {
       replies->push(responseTo(requestId, encode(handle)));
       return handle.numChunks > 0;
     };
-    orThrow(server_.open(owner_, static_cast<std::uint64_t>(handle.streamId), std::move(ids), std::move(answer)));
-    if (!runs.empty()) runs_.emplace(handle.streamId, std::move(runs));
+    orThrow(server_.open(owner_, static_cast<std::uint64_t>(handle.streamId), std::move(ids), std::move(answer),
+                         runs.empty() ? std::any() : std::move(runs)));
   }
 
   void onChunkRequest(const ChunkRequest& request) override {
     const auto streamId = static_cast<std::uint64_t>(request.chunk.streamId);
     const auto index = static_cast<std::size_t>(request.chunk.index);
-    auto runs = runs_.extract(request.chunk.streamId);
     ChunkReply reply{request, orThrow(server_.findStream(owner_, streamId)), index, index + 1};
-    const std::size_t chunks = runs ? runs.mapped().size() : reply.stream->size();
-    if (runs && index < chunks) {
-      const Run& run = runs.mapped()[index];
+    const auto* runs = std::any_cast<Runs>(&reply.stream->layout());
+    const std::size_t chunks = runs != nullptr ? runs->size() : reply.stream->size();
+    if (runs != nullptr && index < chunks) {
+      const Run& run = (*runs)[index];
       const bool joined = !(*reply.stream)[run.whole];
       reply.first = joined ? run.whole + 1 : run.whole;
       reply.end = reply.first + (joined ? run.chunk.partitions() : 1);
       reply.name = run.chunk.id();
     }
-    if (chunks - 1 == index) {
-      server_.close(owner_, streamId);
-    } else {
-      runs_.insert(std::move(runs));
-    }
+    if (chunks - 1 == index) server_.close(owner_, streamId);
     if (index >= chunks) {
       throw Error(ErrorCode::invalidArgument,
                   fmt::format("a stream of {} has no chunk {}", chunks, request.chunk.index));
@@ -125,7 +121,6 @@ class StoreHandler final : public RequestHandler {
   blocks::BlockServer& server_;
   const RpcAddress owner_;
   const std::shared_ptr<ReplyQueue> replies_;
-  std::unordered_map<std::int64_t, Runs> runs_;
   std::shared_ptr<blocks::IncomingBlock> upload_;
   std::shared_ptr<std::optional<std::int64_t>> uploadRequest_;
 };
