@@ -148,6 +148,34 @@ TEST_CASE_FIXTURE(Client, "an upload that Spark acknowledges but does not keep i
   }
 }
 
+TEST_CASE_FIXTURE(Client, "an upload that another writer overtakes is an error") {
+  FakeSpark server(Kind::executor);
+  Proxy proxy(server.address().port);
+  proxy.stall(Way::toServer, 1 << 20);
+  const Future<void> upload = blocks.uploadBlock({"127.0.0.1", proxy.port()}, "test_1", Buffer(patternOf(3 << 20, 1)));
+  proxy.waitUntilPassed(Way::toServer, 1 << 20);
+  REQUIRE(eventually([&] { return !messagesOf<UploadBlockStream>(server).empty(); }));
+  server.put("test_1", "other");
+  proxy.resume();
+  CHECK(fails(upload.result(), ErrorCode::alreadyExists));
+}
+
+TEST_CASE_FIXTURE(Client, "reading an upload back counts as progress" * doctest::test_suite("slow")) {
+  using namespace std::chrono_literals;
+  const FakeSpark server(Kind::executor);
+  Proxy proxy(server.address().port);
+  proxy.stall(Way::toClient, 1 << 20);
+  const Future<void> upload =
+      blocks.uploadBlock({"127.0.0.1", proxy.port()}, "test_1", Buffer(patternOf(20 << 20, 1)), {.timeout = 3s});
+  for (int step = 0; step < 18; ++step) {
+    std::this_thread::sleep_for(250ms);
+    proxy.stall(Way::toClient, 1 << 20);
+  }
+  CHECK_FALSE(upload.isReady());
+  proxy.resume();
+  CHECK(succeeds(upload.result()));
+}
+
 TEST_CASE_FIXTURE(Client, "an upload that Spark refuses fails with its words") {
   const FakeSpark server(Kind::shuffleService);
   for (const std::size_t size : {10, 3 << 20}) {

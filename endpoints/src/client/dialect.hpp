@@ -93,6 +93,8 @@ class BlockSender {
   /// After a failure: whether this sender can go on from the first piece that has not succeeded. If not, a retry
   /// starts again with a new one.
   [[nodiscard]] virtual bool canResume() const = 0;
+  /// Of a sender that checks the block before it lets the last piece succeed. That is progress too.
+  [[nodiscard]] virtual std::uint64_t bytesReadBack() const { return 0; }
 };
 
 /// The block protocol of one peer. Thread-safe. Its readers and senders may outlive it.

@@ -173,6 +173,8 @@ bool Uploader::restart() {
 }
 
 void Uploader::checkProgress(const Check& check) {
+  const std::uint64_t readBack = sender_ != nullptr ? sender_->bytesReadBack() : 0;
+  if (readBack > std::exchange(readBack_, readBack)) link_.lastProgress = check.now;
   if (link_.waiting() || !window_.empty()) {
     if (const auto error = overdue(link_, check)) abort(*error);
   } else if (reading_ && read_ != 0) {

@@ -52,6 +52,7 @@ class Uploader final : public Transfer {
   std::uint64_t round_ = 0;        // The failures of earlier rounds have been dealt with.
   std::uint64_t read_ = 0;
   std::uint64_t furthest_ = 0;  // That any try has had acknowledged.
+  std::uint64_t readBack_ = 0;  // At the last check.
   bool reading_ = false;
   bool readAll_ = false;
 };

@@ -56,14 +56,8 @@ class UploadConversation final : public Conversation, public std::enable_shared_
       existed_ = true;
     } else if (!accepted || frame.id != kUploadRequest || !sentAll_) {
       finish(lock, failure(unexpectedFrame(frame)));
-    } else if (existed_) {
-      connection_.reset();  // Frees the lookup's stream.
-      readBack_ = fetchFrom(peer_, {block_.id});
-      lock.unlock();
-      readBack();
     } else {
-      peer_->release(std::move(connection_));
-      finish(lock, {});
+      onAcknowledged(lock);
     }
   }
 
@@ -74,13 +68,17 @@ class UploadConversation final : public Conversation, public std::enable_shared_
     finish(lock, failure(reason));
   }
 
+  [[nodiscard]] std::uint64_t bytesReadBack() const { return bytesReadBack_; }
+
  private:
+  [[nodiscard]] bool isOfShuffle() const { return block_.id.starts_with("shuffle_"); }
+
   void begin(const blocks::OutgoingPiece& piece) {
     const Buffer metadata(metadataOf(block_));
     connection_ = peer_->connect(weak_from_this());
     connection_->ask(kLookupRequest, OpenBlocks{peer_->appId(), peer_->execId(), {block_.id}});
     // An executor takes shuffle files only as streams.
-    if (piece.last && !block_.id.starts_with("shuffle_")) {
+    if (piece.last && !isOfShuffle()) {
       return connection_->ask(kUploadRequest,
                               UploadBlock{peer_->appId(), peer_->execId(), block_.id, metadata, piece.bytes});
     }
@@ -100,6 +98,16 @@ class UploadConversation final : public Conversation, public std::enable_shared_
     done({});
   }
 
+  /// An executor acknowledges bytes that it drops for another writer's, so only reading tells what it has kept.
+  void onAcknowledged(std::unique_lock<std::mutex>& lock) {
+    // Closing frees the lookup's stream.
+    existed_ ? connection_.reset() : peer_->release(std::move(connection_));
+    if (isOfShuffle() && !existed_) return finish(lock, {});  // It serves no shuffle file, and replaces them.
+    readBack_ = fetchFrom(peer_, {block_.id});
+    lock.unlock();
+    readBack();
+  }
+
   void readBack() {
     readBack_->read(0, [weak = weak_from_this()](Result<std::vector<blocks::BlockPiece>> pieces) {
       if (const auto self = weak.lock()) self->compare(std::move(pieces));
@@ -114,6 +122,7 @@ class UploadConversation final : public Conversation, public std::enable_shared_
       if (piece.error) return finish(lock, failure(*piece.error));
       sameSize = piece.blockSize == block_.size;
       extendChecksums(stored_, piece.offset, piece.bytes.view());
+      bytesReadBack_ += piece.bytes.size();
     }
     if (sameSize && readBack_->upcoming(0)) {
       lock.unlock();
@@ -143,6 +152,7 @@ class UploadConversation final : public Conversation, public std::enable_shared_
   Checksums sent_;
   Checksums stored_;
   std::unique_ptr<blocks::BlockReader> readBack_;
+  std::atomic<std::uint64_t> bytesReadBack_{0};
 };
 
 class SparkBlockSender final : public blocks::BlockSender {
@@ -155,6 +165,7 @@ class SparkBlockSender final : public blocks::BlockSender {
     std::shared_ptr(conversation_)->send(piece, std::move(done));
   }
   [[nodiscard]] bool canResume() const override { return false; }
+  [[nodiscard]] std::uint64_t bytesReadBack() const override { return conversation_->bytesReadBack(); }
 
  private:
   std::shared_ptr<UploadConversation> conversation_;
