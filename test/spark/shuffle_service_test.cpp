@@ -102,6 +102,21 @@ TEST_CASE_FIXTURE(ShuffleHost, "an output that is written again is not read thro
   CHECK(holds(partition(1, 1), "elsewhere"));
 }
 
+TEST_CASE_FIXTURE(ShuffleHost, "a stream never reads an old data file through a new index") {
+  std::vector<std::string> partitions(1024, "a");
+  executor.writeMap(1, partitions);
+  const auto stream = client->askFor<StreamHandle>(executor.fetch({1}, {{0, 600}}));
+  client->write(Wire::chunkRequest(stream.streamId, 0, false));
+  CHECK(holds(client->reply(), "a"));
+
+  std::filesystem::rename(executor.place("shuffle_3_1_0.data"), root / "old");
+  partitions[0] = "";
+  partitions[600] = "bb";
+  executor.writeMap(1, partitions);
+  client->write(Wire::chunkRequest(stream.streamId, 1, false));
+  CHECK(holds(client->reply(), "bb"));
+}
+
 TEST_CASE_FIXTURE(ShuffleHost, "a data file that was served is let go soon after" * doctest::test_suite("slow")) {
   executor.writeMap(1, {"a"});
   CHECK(holds(partition(1, 0), "a"));

@@ -39,9 +39,10 @@ Buffer IndexCache::find(const RegisteredExecutor& executor, const ShuffleBlock& 
   const auto indexPath = [&] { return executor.pathOf(block.shuffleId, block.mapId, "index"); };
 
   // The start and end of one partition.
-  const auto boundsOf = [&](std::int64_t partition) {
+  const auto boundsOf = [&](std::int64_t partition) -> std::optional<std::pair<std::int64_t, std::int64_t>> {
     const Key key{data.version, block.mapId, partition / kPartitionsPerPage};
     std::shared_ptr<const Page> page = cached(key);
+    if (!page && asked != kNever) return std::nullopt;
     if (!page) page = remember(readPage(*openConfined(indexPath()), *data.file, key));
     if (partition >= page->partitions) {
       throw Error(ErrorCode::notFound, fmt::format("partition {} is out of range: the index file {} has {} partitions",
@@ -50,8 +51,12 @@ Buffer IndexCache::find(const RegisteredExecutor& executor, const ShuffleBlock& 
     const auto at = static_cast<std::size_t>(partition % kPartitionsPerPage);
     return std::pair(page->offsets[at], page->offsets[at + 1]);
   };
-  auto [begin, end] = boundsOf(block.reduceId);
-  if (partitions > 1) end = boundsOf(block.end() - 1).second;
+  const auto first = boundsOf(block.reduceId);
+  const auto last = partitions > 1 ? boundsOf(block.end() - 1) : first;
+  // An index is opened by its path, so it fits only the data file that is there now.
+  if (!first || !last) return find(executor, block, kNever);
+  const std::int64_t begin = first->first;
+  const std::int64_t end = last->second;
   if (end < begin) throw damagedIndex(indexPath(), "is inconsistent: its offsets go backwards");
   return Buffer::fromFile(std::move(data.file), static_cast<std::uint64_t>(begin),
                           static_cast<std::uint64_t>(end - begin));
