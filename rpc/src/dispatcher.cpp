@@ -46,11 +46,12 @@ Dispatcher* Dispatcher::ofThisThread() { return threadOwner; }
 
 void Dispatcher::prepareThread() {
   threadOwner = this;
-  // sendfile has no MSG_NOSIGNAL, and the process's dispositions are the application's.
-  sigset_t pipe;
-  sigemptyset(&pipe);
-  sigaddset(&pipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &pipe, nullptr);
+  // A failed write has to be an error and not a signal, and the process's dispositions are the application's.
+  sigset_t ofWrites;
+  sigemptyset(&ofWrites);
+  sigaddset(&ofWrites, SIGPIPE);
+  sigaddset(&ofWrites, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &ofWrites, nullptr);
   pthread_setname_np(pthread_self(), "baton");
 }
 

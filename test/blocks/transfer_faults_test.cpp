@@ -1,5 +1,7 @@
 #include "transfer_support.hpp"
 
+#include <support/file_size_limit.hpp>
+
 #include <fcntl.h>
 
 namespace baton::test::transfer_faults_test {
@@ -317,6 +319,16 @@ TEST_CASE("a stalled peer does not hold up the blocks of the others") {
   proxy.resume();
   fetch.get();
   CHECK(arrived.next() == "a");
+}
+
+TEST_CASE("a fetch to a file that may not grow that large fails and the process lives") {
+  const Server server;
+  server.store->put("block", bytesOf(kMiB));
+  const Client client;
+  const TempDir directory;
+  const FileSizeLimit limit(256 * kKiB);
+  CHECK(fails(client.blocks.fetchToFile(server.address, "block", directory / "copy").result(), ErrorCode::io,
+              {"File too large"}));
 }
 
 }  // namespace baton::test::transfer_faults_test

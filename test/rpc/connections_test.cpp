@@ -1,5 +1,6 @@
 #include <baton/transport/spark_encoding.hpp>
 #include <rpc/contract.hpp>
+#include <support/file_size_limit.hpp>
 #include <support/proxy.hpp>
 #include <support/temp_dir.hpp>
 
@@ -225,7 +226,7 @@ TEST_CASE("a stream that moves to shared memory midway keeps its order and its b
   }
 }
 
-TEST_CASE("a connection stays on TCP behind a proxy or if either side or the ring limit says so") {
+TEST_CASE("a connection stays on TCP behind a proxy or if either side or a limit says so") {
   const auto links = [](const RpcEnvConfig& ofServer, const RpcEnvConfig& ofClient, bool proxied) {
     const RpcEnv server(ofServer);
     const Proxy proxy(server.address().port);
@@ -238,6 +239,8 @@ TEST_CASE("a connection stays on TCP behind a proxy or if either side or the rin
   CHECK(links({.port = 0, .sameHost = false}, {}, false) == 0);
   CHECK(links({.port = 0}, {.sameHost = false}, false) == 0);
   CHECK(links({.port = 0, .maxRings = 0}, {}, false) == 0);
+  const FileSizeLimit limit(256 << 10);
+  CHECK(links({.port = 0}, {}, false) == 0);
 }
 
 REMOTE_CASE("a malformed or oversized frame closes its own connection and no other") {

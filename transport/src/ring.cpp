@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <openssl/crypto.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,6 +58,11 @@ Result<std::unique_ptr<Ring>> Ring::create(std::shared_ptr<TransportContext> con
                                            std::string_view token) {
   std::unique_ptr<Ring> ring(new Ring(std::move(context)));
   const std::size_t size = kHeaderSize + (2 * capacity);
+  // The limit on files holds here too, by a signal that would end the process if a waiter's thread met it.
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    return failure(systemError("create shared memory", EFBIG));
+  }
   ring->memory_ = UniqueFd(memfd_create("baton-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   const int fd = ring->memory_.get();
   if (fd < 0 || ftruncate(fd, static_cast<off_t>(size)) != 0 || fcntl(fd, F_ADD_SEALS, kSeals) != 0) {
