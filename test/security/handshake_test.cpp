@@ -220,6 +220,16 @@ TEST_CASE("a cipher or engine version that differs is named") {
   }
 }
 
+TEST_CASE("bytes of another cipher that happen to begin like GCM's are not waited on") {
+  const Settings gcm = withSpark({.appId = "app", .encrypt = true, .cipher = SparkCipher::gcm});
+  Link link(gcm, withSpark({.cipher = SparkCipher::gcm}));
+  link.shakeHands();
+  const std::string head = SparkWriter().i64(1LL << 62).u8(40).raw(std::string(39, 'x')).take();
+  REQUIRE(orThrow(link.client.tap->write(std::array{std::string_view(head)}, false)) == head.size());
+  Link::drive([&] { return link.server.read().empty() && !link.server.stream; });
+  CHECK(fails(link.server.outcome, kRefused, {"cipher or engineVersion"}));
+}
+
 TEST_CASE("a recorded connection cannot be played again") {
   for (const Settings& client :
        {withKey(), withSpark({.appId = "app"}), withSpark({.appId = "app", .encrypt = true})}) {

@@ -54,6 +54,8 @@ class SparkGcmStream final : public EncryptedStream {
   static constexpr std::size_t kCountSize = 8;
   static constexpr std::size_t kNoncePrefixSize = 7;
   static constexpr std::size_t kSegmentSize = 32 << 10;
+  /// Without a bound, one random head in 512 would pass, and the bytes of another cipher would be waited on.
+  static constexpr std::int64_t kLongestMessage = std::int64_t{1} << 40;
 
   /// The key and nonces of one message.
   struct Message {
@@ -105,7 +107,9 @@ class SparkGcmStream final : public EncryptedStream {
   void openHead() {
     SparkReader in(partial_);
     const std::int64_t size = in.i64();
-    if (std::cmp_less(size, headSize()) || in.u8() != headSize() - kCountSize) throw undecipherable();
+    if (std::cmp_less(size, headSize()) || size > kLongestMessage || in.u8() != headSize() - kCountSize) {
+      throw undecipherable();
+    }
     due_ = static_cast<std::uint64_t>(size) - headSize();
     incoming_ = messageOf(partial_);
   }
