@@ -89,10 +89,52 @@ TEST_CASE("a bit changed on the way breaks the link and reaches no handler") {
   RpcEnv client({.secret = kSecret});
   const RpcEndpointRef witness = client.setupEndpointRef({"127.0.0.1", proxy.port()}, "witness");
   witness.askSync(WhoAmI{});
+  proxy.stall(Way::toServer);  // Or a heartbeat could break the link before the ask is on it.
   proxy.flipBitAfter(Way::toServer, 10);
-  CHECK(fails(witness.ask(WhoAmI{}).result(), ErrorCode::disconnected));
+  const Future<std::string> changed = witness.ask(WhoAmI{});
+  proxy.resume();
+  CHECK(fails(changed.result(), ErrorCode::disconnected));
   CHECK(std::ranges::count(server.seen.all(), "ask") == 1);
   CHECK(succeeds(witness.ask(WhoAmI{}).result()));
+}
+
+/// A network whose dialled sockets can be made to take no writes, as if they were full.
+struct ChokedNetwork final : transport::Network {
+  struct Choked final : transport::LayeredStream {
+    Choked(std::unique_ptr<Stream> socket, const std::atomic<bool>& flag)
+        : LayeredStream(std::move(socket)), full(flag) {}
+    Result<bool> connected() override { return lower().connected(); }
+    Result<std::size_t> write(std::span<const std::string_view> pieces, bool more) override {
+      return full ? 0 : lower().write(pieces, more);
+    }
+    const std::atomic<bool>& full;
+  };
+
+  Result<std::unique_ptr<transport::Stream>> connect(const RpcAddress& address) override {
+    return std::make_unique<Choked>(orThrow(Network::connect(address)), full);
+  }
+
+  std::atomic<bool> full{false};
+};
+
+TEST_CASE("the end of an RpcEnv waits for a send that has been encrypted but has not left") {
+  struct Note {};
+  Gate noted;
+  RpcEnv server({.port = 0, .secret = kSecret});
+  server.setupEndpoint("notes", [&](Note) { noted.open(); });
+  const auto network = std::make_shared<ChokedNetwork>();
+  std::jthread opener;
+  {
+    RpcEnv client({.secret = kSecret, .sameHost = false, .drainTimeout = kPatience, .network = network});
+    const RpcEndpointRef notes = client.setupEndpointRef(server.address(), "notes");
+    network->full = true;
+    notes.send(Note{});
+    opener = std::jthread([&] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(800));
+      network->full = false;
+    });
+  }
+  CHECK(eventually([&] { return noted.isOpen(); }));
 }
 
 TEST_CASE("the command makes a key and uses it from a file") {
@@ -124,7 +166,7 @@ TEST_CASE("OpenSSL outlasts the exit of a process during which an RpcEnv may sti
     if (OPENSSL_init_crypto(0, nullptr) != 1) std::_Exit(1);
   };
   REQUIRE(std::atexit(requireOpenSsl) == 0);
-  const RpcEnv env({.secret = "5d1c0f7e9b3a48c2a6e4d8b1f0937c5e2b7a9d4c6f1e8035a4c7b2d9e6f3018a"});
+  const RpcEnv env({.secret = generateSecret()});
 }
 
 }  // namespace baton::test::envs

@@ -131,7 +131,7 @@ bool Connection::isDelivering(std::uint64_t position) {
   // What the peer's kernel has not acknowledged is dropped if anything arrives after the socket is closed.
   int unacknowledged = 0;
   ioctl(stream_->fd(), SIOCOUTQ, &unacknowledged);
-  return position + static_cast<std::uint64_t>(unacknowledged) > bytesSent();
+  return position + static_cast<std::uint64_t>(unacknowledged) + stream_->heldOutput() > bytesSent();
 }
 
 void Connection::notifyWhenDrained(std::uint64_t level) {

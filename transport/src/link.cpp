@@ -2,8 +2,8 @@
 #include <baton/transport/spark_encoding.hpp>
 
 #include "ring.hpp"
+#include "security/crypto.hpp"
 
-#include <openssl/rand.h>
 #include <unistd.h>
 
 namespace baton::transport {
@@ -76,12 +76,6 @@ Error refusalOfHello(const RawFrame& frame) {
     return {ErrorCode::unauthenticated, "the peer is Spark and wants its secret (RpcEnvConfig::sparkAuth)"};
   }
   return plainSpark();
-}
-
-std::string newRingToken() {
-  std::string token(Ring::kTokenSize, '\0');
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(token.data()), static_cast<int>(token.size())) != 1) return {};
-  return token;
 }
 
 }  // namespace
@@ -161,7 +155,7 @@ void Link::onHello(const LinkMessage& message) {
   if (message.bytes.size() > kLongestHello) throw Error(ErrorCode::tooLarge, "the peer's hello is too long");
   peer_ = readControl<Hello>(message.bytes);
   if (!dials_) {
-    if (isJoinedDirectly()) own_.ringToken = newRingToken();
+    if (isJoinedDirectly()) own_.ringToken = randomBytes(Ring::kTokenSize);
     sayHello(FrameType::rpcResponse, message.requestId);
   }
   if (peer_.version != kProtocolVersion) {

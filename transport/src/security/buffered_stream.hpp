@@ -20,6 +20,7 @@ class BufferedStream : public LayeredStream {
   Result<std::size_t> write(std::span<const std::string_view> pieces, bool more) override;
   Result<std::size_t> writeFile(const File& file, std::uint64_t offset, std::size_t size) override;
   Result<bool> flush() override;
+  [[nodiscard]] std::size_t heldOutput() const override { return unsent_.size() + lower().heldOutput(); }
 
   /// The next `size` bytes of the layer below, or as many as have arrived, left unread. Throws Error at its end.
   std::string_view peek(std::size_t size);

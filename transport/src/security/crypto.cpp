@@ -16,6 +16,8 @@ int lengthOf(std::string_view bytes) { return static_cast<int>(bytes.size()); }
 
 }  // namespace
 
+void startOpenSsl() { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr); }
+
 std::string takeOpenSslReason() {
   // The first error is the cause. Later ones only name the layers that it passed through.
   const unsigned long cause = ERR_peek_error();
@@ -30,6 +32,7 @@ void requireOpenSsl(bool succeeded) {
 }
 
 std::string randomBytes(std::size_t size) {
+  startOpenSsl();
   std::string bytes(size, '\0');
   requireOpenSsl(RAND_priv_bytes(toOctets(bytes.data()), lengthOf(bytes)) == 1);
   return bytes;

@@ -28,6 +28,9 @@ inline unsigned char* toOctets(char* bytes) { return reinterpret_cast<unsigned c
 /// A peer is not accepted, or has not accepted this side.
 inline Error refusal(const std::string& reason) { return {ErrorCode::unauthenticated, reason}; }
 
+/// Comes before any other use. An RpcEnv that its own handler destroys ends on a thread that the process's exit does
+/// not wait for, and only OpenSSL's first user can turn off its clean-up at exit.
+void startOpenSsl();
 /// The cause of this thread's OpenSSL failure, which is then forgotten.
 std::string takeOpenSslReason();
 /// Throws OpenSSL's reason unless a call `succeeded`.

@@ -1,10 +1,9 @@
 #include <baton/transport/security.hpp>
 
-#include <openssl/crypto.h>
-
 #include <array>
 
 #include "security/bootstraps.hpp"
+#include "security/crypto.hpp"
 #include "security/secret.hpp"
 
 namespace baton::transport {
@@ -44,8 +43,7 @@ Result<std::shared_ptr<const Security>> Security::create(const SecuritySettings&
   checkSparkSettings(settings);
   const TlsOptions& tls = settings.tls;
   if (settings.secret.empty() && tls.certificate.empty() && tls.key.empty() && tls.ca.empty()) return nullptr;
-  // An RpcEnv that its own handler destroys ends on a thread that the process's exit does not wait for.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+  startOpenSsl();
   if (!settings.secret.empty()) orThrow(checkSecret(settings.secret));
   if (settings.sparkAuth) loadSasl();
   return std::make_shared<const ConfiguredSecurity>(settings);

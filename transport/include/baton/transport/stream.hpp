@@ -39,6 +39,8 @@ class Stream {
   virtual Result<std::size_t> writeFile(const File& file, std::uint64_t offset, std::size_t size);
   /// Passes on bytes that were taken but are still held in this layer; false if some remain.
   virtual Result<bool> flush() { return true; }
+  /// How many bytes `flush` has yet to pass on.
+  [[nodiscard]] virtual std::size_t heldOutput() const { return 0; }
   /// Tells the peer that nothing more will be written.
   virtual void endWrites() = 0;
 };
@@ -57,6 +59,7 @@ class LayeredStream : public Stream {
     return lower_->write(pieces, more);
   }
   Result<bool> flush() override { return lower_->flush(); }
+  [[nodiscard]] std::size_t heldOutput() const override { return lower_->heldOutput(); }
   void endWrites() override { lower_->endWrites(); }
 
  protected:
