@@ -7,6 +7,7 @@ namespace baton::detail {
 void Closer::setBusy(bool busy) {
   const std::scoped_lock lock(mutex_);
   busy_ = busy;
+  ++steps_;
 }
 
 TimePoint Closer::soon(Duration span) const { return span.after(dispatcher_.now()); }
@@ -18,7 +19,7 @@ bool Closer::sleepUntil(const Function<bool()>& condition, TimePoint deadline) {
   std::unique_lock lock(mutex_);
   condition_ = &condition;
   deadline_ = deadline;
-  ++sleeps_;
+  ++steps_;
   bool holds = condition();
   for (std::chrono::microseconds pause = 10us; !holds && dispatcher_.now() < deadline; holds = condition()) {
     lock.unlock();
@@ -34,7 +35,7 @@ bool Closer::sleepUntil(const Function<bool()>& condition, TimePoint deadline) {
 std::optional<std::uint64_t> Closer::restingAt() const {
   const std::scoped_lock lock(mutex_);
   if (busy_ && (condition_ == nullptr || dispatcher_.now() >= deadline_ || (*condition_)())) return std::nullopt;
-  return sleeps_;
+  return steps_;
 }
 
 }  // namespace baton::detail

@@ -31,7 +31,7 @@ class Closer {
   bool busy_ = false;
   const Function<bool()>* condition_ = nullptr;
   TimePoint deadline_{};
-  std::uint64_t sleeps_ = 0;
+  std::uint64_t steps_ = 0;
 };
 
 }  // namespace baton::detail

@@ -81,7 +81,10 @@ void Dispatcher::stop() {
   pokeStandby();
   standby_.join();
   timers_.close();
-  pool_.stop();
+  pool_.refuseJobs();
+  // Waited for here, where a stepped clock sees it, since a job may need time to pass.
+  closer_.sleepUntil([this] { return pool_.load().jobs == 0; });
+  pool_.join();
 }
 
 void Dispatcher::enqueue(JobPtr job) {
@@ -177,8 +180,8 @@ std::optional<std::uint64_t> Dispatcher::restingAt() const {
   const std::optional<std::uint64_t> closerAt = closer_.restingAt();
   if (!closerAt) return std::nullopt;
   const ThreadPool::Load load = pool_.load();
-  std::uint64_t activity = load.started + *closerAt;
   long resting = waiting_;
+  std::uint64_t activity = load.started + *closerAt + waitingChanges_;
   for (const auto& reactor : reactors()) {
     if (reactor->isClosed()) continue;
     if (!reactor->loop().isAsleep()) return std::nullopt;

@@ -53,7 +53,10 @@ class Dispatcher final : public Executor, public Clocked {
     if (standbyParked_.load() && standbyParked_.exchange(false)) pokeStandby();
   }
   /// Counts the pool's threads that wait for a Future.
-  void countWaiting(int change) { waiting_ += change; }
+  void countWaiting(int change) {
+    ++waitingChanges_;
+    waiting_ += change;
+  }
 
   [[nodiscard]] ThreadPool& pool() { return pool_; }
   [[nodiscard]] Duration pollTime() const { return pollTime_; }
@@ -83,6 +86,7 @@ class Dispatcher final : public Executor, public Clocked {
   ThreadPool pool_;
   TimerQueue timers_;
   std::atomic<int> waiting_{0};
+  std::atomic<std::uint64_t> waitingChanges_{0};  // A thread that wakes and waits again has been active.
   Closer closer_{*this};
 
   std::mutex mutex_;

@@ -78,10 +78,14 @@ void ThreadPool::runNext(std::unique_lock<std::mutex>& lock) {
   --running_;
 }
 
-void ThreadPool::stop() {
-  std::unique_lock lock(mutex_);
+void ThreadPool::refuseJobs() {
+  const std::scoped_lock lock(mutex_);
   stopping_ = true;
   for (Worker* worker : idle_) worker->wake.notify_one();
+}
+
+void ThreadPool::join() {
+  std::unique_lock lock(mutex_);
   allGone_.wait(lock, [this] { return workers_.empty(); });
   std::thread last = std::move(retired_);
   lock.unlock();

@@ -32,8 +32,10 @@ class ThreadPool {
   void countKept(int change) { occupied_ += change; }
   [[nodiscard]] bool isFull() const { return occupied_.load(std::memory_order_relaxed) >= maxOccupied_; }
 
-  /// Lets the queued jobs run, and joins every thread.
-  void stop();
+  /// Takes no more jobs. Those that are queued still run.
+  void refuseJobs();
+  /// After `refuseJobs`, waits for every thread to end.
+  void join();
 
   struct Load {
     std::size_t threads;

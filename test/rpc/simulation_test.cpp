@@ -1,6 +1,8 @@
 #include <baton/testkit/simulation.hpp>
 #include <rpc/contract.hpp>
 
+#include <deque>
+
 namespace baton::contract::simulation {
 
 TEST_CASE("time stands still until it is advanced and a wait skips ahead") {
@@ -96,6 +98,40 @@ TEST_CASE("handlers may block on Futures and TLS works and RpcEnvs outlive their
   CHECK(sim->elapsed() == 1min);
   sim.reset();
   CHECK(succeeds(client.ping(server.address()).result()));
+}
+
+TEST_CASE("time goes on while an RpcEnv's end waits for a job that waits for another RpcEnv") {
+  Simulation sim;
+  RpcEnv ending(sim.node({.name = "ending"}));
+  RpcEnv other(sim.node({.name = "other"}));
+  const Future<void> job = ending.offload([&] { other.sleep(1min).get(); });
+  ending.shutdown();
+  ending.awaitTermination();
+  CHECK(succeeds(job.result()));
+  CHECK(sim.elapsed() >= 1min);
+}
+
+TEST_CASE("settling waits for threads that wake each other across RpcEnvs") {
+  constexpr std::size_t kRounds = 200;
+  std::atomic<std::size_t> played{0};
+  Simulation sim;
+  RpcEnv even(sim.node({.name = "even"}));
+  RpcEnv odd(sim.node({.name = "odd"}));
+  std::deque<Promise<void>> turns;
+  while (turns.size() <= kRounds) turns.emplace_back(even);
+  const auto play = [&](std::size_t first) {
+    for (std::size_t round = first; round < kRounds; round += 2) {
+      turns[round].future().get();
+      ++played;
+      turns[round + 1].complete({});
+    }
+  };
+  const std::array players{even.offload([&] { play(0); }), odd.offload([&] { play(1); })};
+  sim.settle();
+  turns[0].complete({});
+  sim.settle();
+  CHECK(played == kRounds);
+  for (const Future<void>& player : players) player.get();
 }
 
 /// Three clients race to number their asks at one server, through delays and faults.

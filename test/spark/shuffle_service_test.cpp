@@ -92,7 +92,7 @@ TEST_CASE_FIXTURE(ShuffleHost, "a shuffle stream belongs to its connection and e
 TEST_CASE_FIXTURE(ShuffleHost, "an output that is written again is not read through its old index") {
   executor.writeMap(1, {"ab", "cdef"});
   CHECK(holds(partition(1, 1), "cdef"));
-  std::filesystem::rename(executor.place("shuffle_3_1_0.data"), root / "old");
+  std::filesystem::remove(executor.place("shuffle_3_1_0.data"));
   executor.writeMap(1, {"uvwx", "yz"});
   CHECK(holds(partition(1, 1), "yz"));
 
@@ -109,7 +109,7 @@ TEST_CASE_FIXTURE(ShuffleHost, "a stream never reads an old data file through a 
   client->write(Wire::chunkRequest(stream.streamId, 0, false));
   CHECK(holds(client->reply(), "a"));
 
-  std::filesystem::rename(executor.place("shuffle_3_1_0.data"), root / "old");
+  std::filesystem::remove(executor.place("shuffle_3_1_0.data"));
   partitions[0] = "";
   partitions[600] = "bb";
   executor.writeMap(1, partitions);
