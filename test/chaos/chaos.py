@@ -6,6 +6,7 @@ blocks, and compares their memory and descriptors before and after. The seed fix
 
 import argparse
 import collections
+import contextlib
 import os
 import queue
 import random
@@ -91,7 +92,10 @@ class Node:
     def usage(self) -> dict[str, int]:
         process = Path(f"/proc/{self._process.pid}")
         resident = int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
-        files = [os.path.realpath(link) for link in (process / "fd").iterdir()]
+        files = []
+        for link in (process / "fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # It has just been closed.
+                files.append(os.readlink(link))
         usage = self.ask("usage")
         # Those of the store's log follow what has been written, and a lane without work is not reconnected.
         others = sum("/log/" not in file for file in files) - usage["connections"]

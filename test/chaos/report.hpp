@@ -28,8 +28,10 @@ class Report {
   void failed(const baton::Error& error) {
     using enum baton::ErrorCode;
     const baton::ErrorCode code = error.code();
+    // A node that is starting takes calls from its first endpoint on.
+    const bool early = code == notFound && std::strstr(error.what(), "no such endpoint") != nullptr;
     expect(code == timeout || code == unreachable || code == disconnected || code == stopped || code == overloaded ||
-               code == cancelled,
+               code == cancelled || early,
            "no fault explains " + std::string(toString(code)) + ": " + error.what());
     count("failed");
     count("failed." + std::string(toString(code)));

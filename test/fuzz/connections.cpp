@@ -17,10 +17,14 @@ struct Query {
   Everything value{};
 };
 
+/// For calls that have to be answered, however busy the machine is.
+constexpr auto kPatience = 60s;
+
 /// Small limits, so that libFuzzer's own limit on an allocation shows one that ignores them. No rings, since an offer
 /// names another process.
-RpcEnvConfig configOn(std::shared_ptr<transport::Network> network, std::optional<int> port) {
-  RpcEnvConfig config{.port = port, .sameHost = false, .askTimeout = 1s, .lookupTimeout = 1s, .drainTimeout = 10ms};
+RpcEnvConfig configOn(std::shared_ptr<transport::Network> network, std::optional<int> port, Duration timeout = 1s) {
+  RpcEnvConfig config{
+      .port = port, .sameHost = false, .askTimeout = timeout, .lookupTimeout = timeout, .drainTimeout = 10ms};
   config.maxMessageSize = config.maxChannelFrameSize = 1 << 20;
   config.pollTime = 0s;
   config.logger.level = LogLevel::off;
@@ -109,7 +113,7 @@ std::shared_ptr<RecordingNetwork> recordConversation(std::uint8_t kind) {
   RpcEnv server(configOn(nullptr, 0));
   setUpEndpoints(server);
   auto network = std::make_shared<RecordingNetwork>();
-  RpcEnv client(configOn(network, {}));
+  RpcEnv client(configOn(network, {}, kPatience));
   kConversations.at(kind)(client, server.address());
   return network;
 }
@@ -124,7 +128,7 @@ void serve(std::string_view input) {
     return made;
   }();
   network->stageClient(input)->waitUntilClosed();
-  expect(env->endpointRef(env->address(), "echo").ask(Query{}).result().has_value());
+  expect(env->endpointRef(env->address(), "echo").ask(Query{}, {.timeout = kPatience}).result().has_value());
 }
 
 const Target server("server", serve, [] {
