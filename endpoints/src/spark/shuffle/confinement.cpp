@@ -49,7 +49,7 @@ std::string Roots::confine(const std::string& directory) const {
   }
   // One answer for every reason, so that a peer learns nothing of what lies outside.
   std::string roots;
-  for (const std::filesystem::path& root : roots_) roots += " " + inQuotes(root.native());
+  for (const std::filesystem::path& root : roots_) roots.append(" ").append(inQuotes(root.native()));
   throw Error(ErrorCode::invalidArgument,
               inQuotes(directory.substr(0, PATH_MAX)) +
                   " is not a directory that the shuffle service can reach below its roots:" + roots);
