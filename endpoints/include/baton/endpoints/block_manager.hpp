@@ -18,7 +18,7 @@ struct BlockManagerConfig {
   /// The most bytes of blocks and metadata on disk. Unset: until the disk is full.
   std::optional<std::uint64_t> diskQuota{};
   /// Hears of damage that opening found, and of space that could not be reclaimed.
-  Logger logger{};
+  Logger logger = Logger();
   /// Null: the real one.
   std::shared_ptr<FileSystem> fileSystem{};
 };

@@ -75,7 +75,7 @@ struct UploadBlock {
   std::uint64_t streamId = 0;  ///< Random, and the same for every piece, whatever connection it takes.
   std::string id{};            ///< This and the next two count only at offset 0.
   std::optional<std::uint64_t> size{};
-  PutOptions options{};
+  PutOptions options = PutOptions();
   std::uint64_t offset = 0;
   Buffer bytes{};
   Checksums checksums{};

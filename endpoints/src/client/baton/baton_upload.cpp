@@ -14,12 +14,11 @@ class BatonSender final : public BlockSender {
   }
 
   void send(const OutgoingPiece& piece, Completion<void> done) override {
-    UploadBlock message;
-    message.streamId = conversation_.id();
-    message.offset = piece.offset;
-    message.bytes = piece.bytes;
-    message.checksums = piece.checksums;
-    message.last = piece.last;
+    UploadBlock message{.streamId = conversation_.id(),
+                        .offset = piece.offset,
+                        .bytes = piece.bytes,
+                        .checksums = piece.checksums,
+                        .last = piece.last};
     if (piece.offset == 0) {
       message.id = block_.id;
       message.size = piece.last ? piece.bytes.size() : block_.size;

@@ -15,6 +15,8 @@ namespace transport {
 class Network;
 }  // namespace transport
 
+// The defaults that are structs use parentheses: with braces, g++ 12 destroys them twice if a later value throws.
+
 /// The settings of an RpcEnv. All have defaults.
 struct RpcEnvConfig {
   /// Stands in logs and statistics.
@@ -28,7 +30,7 @@ struct RpcEnvConfig {
   /// A key that all peers share: TLS 1.3 without certificates.
   std::string secret{};
   /// Mutual TLS with certificates.
-  TlsOptions tls{};
+  TlsOptions tls = TlsOptions();
   /// Listen beyond loopback although anyone who reaches the port can call every endpoint.
   bool insecure = false;
   /// Move busy connections between processes of one user on one host to shared memory.
@@ -44,7 +46,7 @@ struct RpcEnvConfig {
   /// Use `secret` with Spark's own handshakes, which are weaker than TLS.
   bool sparkAuth = false;
   /// Details of `sparkAuth`.
-  SparkAuthOptions sparkAuthOptions{};
+  SparkAuthOptions sparkAuthOptions = SparkAuthOptions();
 
   /// An otherwise silent connection carries a heartbeat this often.
   Duration heartbeatInterval = std::chrono::seconds(5);
@@ -80,7 +82,7 @@ struct RpcEnvConfig {
   Duration pollTime = std::chrono::microseconds(100);
 
   /// Where log lines go.
-  Logger logger{};
+  Logger logger = Logger();
   /// Replaces the operating system's network, for tests.
   std::shared_ptr<transport::Network> network{};
   /// Replaces the monotonic clock, for tests.

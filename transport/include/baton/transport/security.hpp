@@ -8,9 +8,9 @@ namespace baton::transport {
 /// The parts of RpcEnvConfig that protect connections.
 struct SecuritySettings {
   std::string secret{};
-  TlsOptions tls{};
+  TlsOptions tls = TlsOptions();
   bool sparkAuth = false;
-  SparkAuthOptions sparkAuthOptions{};
+  SparkAuthOptions sparkAuthOptions = SparkAuthOptions();
 };
 
 /// Makes the Bootstraps of one RpcEnv. Thread-safe.

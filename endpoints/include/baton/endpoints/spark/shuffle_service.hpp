@@ -19,7 +19,7 @@ struct ShuffleServiceOptions {
   /// How often it looks for executors whose directories are gone, to forget them.
   Duration sweepInterval = std::chrono::minutes(1);
   /// Takes the warnings about what the state directory holds.
-  Logger logger{};
+  Logger logger = Logger();
 };
 
 /// The executors and files that a ShuffleServiceEndpoint serves.
