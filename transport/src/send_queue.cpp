@@ -149,7 +149,8 @@ Result<std::size_t> SendQueue::writeMemory(Stream& stream, std::uint64_t budget)
     }
     const Splice& splice = draining_.splices[i];
     add(bytes.substr(from, splice.at - from));
-    if (splice.buffer.file() != nullptr) return stream.write(std::span(pieces).first(count), true);
+    // No more is promised at the end of the budget, where the connection may change to a ring.
+    if (splice.buffer.file() != nullptr) return stream.write(std::span(pieces).first(count), offered < budget);
     add(splice.buffer.view().substr(std::exchange(skipped, 0)));
     from = splice.at;
   }
